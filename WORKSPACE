@@ -1,0 +1,5 @@
+workspace(name = "libprof")
+
+load("//bazel:repositories.bzl", "libprof_dependencies")
+
+libprof_dependencies()

@@ -1,0 +1,28 @@
+#ifndef LIBPROF_API_BOUNDARY_BOUNDARY_H_
+#define LIBPROF_API_BOUNDARY_BOUNDARY_H_
+
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "prof/base.h"
+#include "profiler/profile.h"
+
+struct prof_profile {
+  prof::Profile profile;
+};
+
+namespace prof {
+
+// Sets the message of prof_last_error, and returns `code`.
+prof_status Fail(prof_status code, std::string_view message);
+
+// Runs the body of a C function: as InsideProfiler, with errno kept, with
+// cancellation held off, and with its error or exception turned into a code and
+// a message. kFailedPrecondition is PROF_ERROR_NOT_RECORDING, kAlreadyExists
+// PROF_ERROR_ALREADY_RECORDING, and kDataLoss PROF_ERROR_IO.
+prof_status Guarded(absl::FunctionRef<absl::Status()> body) noexcept;
+
+}  // namespace prof
+
+#endif  // LIBPROF_API_BOUNDARY_BOUNDARY_H_

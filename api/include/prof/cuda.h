@@ -1,0 +1,6 @@
+#ifndef PROF_CUDA_H_
+#define PROF_CUDA_H_
+
+#include "prof/base.h"
+
+#endif /* PROF_CUDA_H_ */

@@ -1,0 +1,90 @@
+/* libprof: a sampling profiler that runs inside the process. C99.
+ *
+ *   prof_profile* profile;
+ *   if (prof_start(NULL) != PROF_OK) puts(prof_last_error());
+ *   prof_range_push("step");
+ *   step();
+ *   prof_range_pop();
+ *   prof_stop(&profile);
+ *   ...query it with the functions of query.h...
+ *   prof_profile_free(profile);
+ *
+ * Any thread may call any function. None changes errno. */
+#ifndef PROF_PROF_H_
+#define PROF_PROF_H_
+
+#include "prof/base.h"
+#include "prof/cuda.h"
+#include "prof/query.h"
+
+typedef enum prof_switch { PROF_DEFAULT = 0, PROF_ON, PROF_OFF } prof_switch;
+
+typedef enum prof_trigger {
+  PROF_TRIGGER_AUTO = 1, /* Perf events where allowed, and CPU timers. */
+  PROF_TRIGGER_PERF,
+  PROF_TRIGGER_TIMER,
+  PROF_TRIGGER_DIRECT, /* Can interrupt the host's system calls. */
+  PROF_TRIGGER_MANUAL  /* Only when prof_sample is called. */
+} prof_trigger;
+
+typedef enum prof_gpu {
+  PROF_GPU_AUTO = 1, /* CUPTI if it is free, else events. */
+  PROF_GPU_CUPTI,
+  PROF_GPU_EVENTS,
+  PROF_GPU_EXPLICIT /* Only what the program brackets with cuda.h. */
+} prof_gpu;
+
+/* Start from PROF_OPTIONS_INIT. A field left at 0 takes its PROF_* variable
+ * (PROF_HZ for hz, and so on), or else its default. Later versions add fields
+ * at the end; `size` tells the library which ones the program knows. */
+typedef struct prof_options {
+  size_t size;
+  const char* output;     /* The .prof file to write. Default: none. */
+  int hz;                 /* Samples a second of each thread. Default: 1000. */
+  prof_trigger trigger;   /* Default: PROF_TRIGGER_AUTO. */
+  int signal;             /* The sampling signal. Default: SIGURG. */
+  prof_switch paused;     /* Wait for prof_resume. Default: off. */
+  uint64_t memory;        /* The cap on recording, in bytes. Default: 64 MiB. */
+  uint64_t max_file_size; /* Rotate files under this many bytes. */
+  double delay;           /* Seconds to wait before recording. */
+  double duration;        /* Seconds to record before pausing. */
+  double keep;            /* Keep only the last seconds, for prof_dump. */
+  const char* window;     /* Record only inside ranges of this name. */
+  prof_switch control;    /* Answer `prof ctl`. Default: off. */
+  prof_gpu gpu;           /* Default: PROF_GPU_AUTO. */
+  prof_switch nvtx;       /* Record NVTX ranges and marks. Default: on. */
+  prof_switch nvtx_out;   /* Send ours to an NVTX tool. Default: off. */
+  prof_switch python;     /* Python's frames and GIL. Default: on. */
+  prof_switch numa;       /* NUMA calls and placement. Default: off. */
+  prof_switch heap;       /* Sample allocations. Default: off. */
+  uint64_t heap_interval; /* Mean bytes between them. Default: 512 KiB. */
+} prof_options;
+
+static inline prof_options prof_default_options(void) {
+  prof_options options;
+  __builtin_memset(&options, 0, sizeof options);
+  options.size = sizeof options;
+  return options;
+}
+
+#define PROF_OPTIONS_INIT prof_default_options()
+
+/* Starts recording every thread of the process. `options` may be NULL. */
+PROF_API prof_status prof_start(const prof_options* options);
+
+/* Stops, and finishes the output file. Unless `profile` is NULL it receives the
+ * result, to be freed with prof_profile_free: on PROF_ERROR_IO too, when only
+ * the file is incomplete. After another error it is set to NULL. */
+PROF_API prof_status prof_stop(prof_profile** profile);
+
+/* Opens a range on this thread and returns its zero-based depth, or a negative
+ * prof_status. The name is copied. */
+PROF_API int prof_range_push(const char* name);
+
+/* Closes the innermost range and returns its depth, or a negative status. */
+PROF_API int prof_range_pop(void);
+
+/* Records an instant. */
+PROF_API prof_status prof_mark(const char* name);
+
+#endif /* PROF_PROF_H_ */

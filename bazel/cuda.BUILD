@@ -1,0 +1,18 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+# Headers only: libprof finds CUDA's libraries in the host process, and never links them.
+cc_library(
+    name = "headers",
+    hdrs = glob([
+        "cupti_include/*.h",
+        "include/*.h",
+        "include/*.hpp",
+        "include/crt/*",
+        "include/nvtx3/**",
+    ]),
+    includes = [
+        "cupti_include",
+        "include",
+    ],
+    visibility = ["//visibility:public"],
+)

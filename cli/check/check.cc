@@ -1,0 +1,6 @@
+#include "cli/check/check.h"
+
+namespace prof {
+int CheckCommand(const Arguments&) { return kExitError; }
+
+}  // namespace prof

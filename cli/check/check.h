@@ -1,0 +1,13 @@
+#ifndef LIBPROF_CLI_CHECK_CHECK_H_
+#define LIBPROF_CLI_CHECK_CHECK_H_
+
+#include "cli/common/command.h"
+
+namespace prof {
+
+// `prof check`. Returns the exit status.
+int CheckCommand(const Arguments& arguments);
+
+}  // namespace prof
+
+#endif  // LIBPROF_CLI_CHECK_CHECK_H_

@@ -1,0 +1,16 @@
+#ifndef LIBPROF_CLI_COMMON_COMMAND_H_
+#define LIBPROF_CLI_COMMON_COMMAND_H_
+
+#include <string>
+#include <vector>
+
+namespace prof {
+
+// What follows the command's name.
+using Arguments = std::vector<std::string>;
+
+inline constexpr int kExitError = 2;
+
+}  // namespace prof
+
+#endif  // LIBPROF_CLI_COMMON_COMMAND_H_

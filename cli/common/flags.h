@@ -1,0 +1,48 @@
+#ifndef LIBPROF_CLI_COMMON_FLAGS_H_
+#define LIBPROF_CLI_COMMON_FLAGS_H_
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "cli/common/command.h"
+
+namespace prof {
+
+struct Flag {
+  std::string name;        // Without the dashes.
+  char letter = 0;         // 0: it has no short form.
+  std::string value_name;  // Empty: it takes no value.
+  std::string help;
+  std::function<absl::Status(std::string_view value)> apply;
+};
+
+// Actions for Flag::apply.
+std::function<absl::Status(std::string_view)> StoreIn(std::string& target);
+std::function<absl::Status(std::string_view)> StoreIn(bool& target);
+
+struct CommandLine {
+  std::string name;      // "report"
+  std::string synopsis;  // "FILE... [options]"
+  std::string summary;
+  std::vector<Flag> flags;
+  std::vector<std::string> examples;
+  // The first operand ends the flags, as when it starts another command.
+  bool flags_first = false;
+
+  // Applies the flags and fills `operands`. Returns an exit status if the
+  // command is over: --help was answered, or an error was printed.
+  std::optional<int> Parse(const Arguments& arguments,
+                           Arguments& operands) const;
+
+  // Prints "prof NAME: message" to standard error, and returns kExitError.
+  int Fail(std::string_view message) const;
+  int Fail(const absl::Status& status) const;
+};
+
+}  // namespace prof
+
+#endif  // LIBPROF_CLI_COMMON_FLAGS_H_

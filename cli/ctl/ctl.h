@@ -1,0 +1,13 @@
+#ifndef LIBPROF_CLI_CTL_CTL_H_
+#define LIBPROF_CLI_CTL_CTL_H_
+
+#include "cli/common/command.h"
+
+namespace prof {
+
+// `prof ctl`. Returns the exit status.
+int CtlCommand(const Arguments& arguments);
+
+}  // namespace prof
+
+#endif  // LIBPROF_CLI_CTL_CTL_H_

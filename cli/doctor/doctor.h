@@ -1,0 +1,13 @@
+#ifndef LIBPROF_CLI_DOCTOR_DOCTOR_H_
+#define LIBPROF_CLI_DOCTOR_DOCTOR_H_
+
+#include "cli/common/command.h"
+
+namespace prof {
+
+// `prof doctor`. Returns the exit status.
+int DoctorCommand(const Arguments& arguments);
+
+}  // namespace prof
+
+#endif  // LIBPROF_CLI_DOCTOR_DOCTOR_H_

@@ -1,0 +1,81 @@
+#include <cstdio>
+#include <exception>
+#include <string_view>
+
+#include "cli/check/check.h"
+#include "cli/common/command.h"
+#include "cli/ctl/ctl.h"
+#include "cli/diff/diff.h"
+#include "cli/doctor/doctor.h"
+#include "cli/export/export.h"
+#include "cli/report/report.h"
+#include "cli/run/run.h"
+#include "prof/prof.h"
+
+namespace prof {
+namespace {
+
+struct Command {
+  const char* name;
+  int (*run)(const Arguments&);
+  const char* summary;
+};
+
+constexpr Command kCommands[] = {
+    {"run", RunCommand, "profile a program"},
+    {"report", ReportCommand, "say where the time went, and who waited"},
+    {"export", ExportCommand, "write an HTML page, or a file for a viewer"},
+    {"diff", DiffCommand, "compare two sets of runs"},
+    {"check", CheckCommand, "hold a recording to budgets"},
+    {"ctl", CtlCommand, "resume, pause or dump a running recording"},
+    {"doctor", DoctorCommand, "say what this machine can and cannot record"},
+};
+
+void PrintUsage(std::FILE* out) {
+  std::fprintf(out, "Usage: prof COMMAND [options]\n\nCommands:\n");
+  for (const Command& command : kCommands) {
+    std::fprintf(out, "  %-8s%s\n", command.name, command.summary);
+  }
+  std::fprintf(out,
+               "\nExamples:\n"
+               "  prof run -o app.prof -- ./app\n"
+               "  prof report app.prof\n"
+               "  prof report pytorch_trace.json.gz\n"
+               "\n'prof COMMAND --help' describes a command.\n");
+}
+
+int Dispatch(std::string_view name, const Arguments& arguments) {
+  if (name == "help" && !arguments.empty()) {
+    return Dispatch(arguments[0], {"--help"});
+  }
+  if (name == "--help" || name == "-h" || name == "help") {
+    PrintUsage(stdout);
+    return 0;
+  }
+  if (name == "--version") {
+    std::printf("prof %s\n", PROF_VERSION);
+    return 0;
+  }
+  for (const Command& command : kCommands) {
+    if (name == command.name) return command.run(arguments);
+  }
+  std::fprintf(stderr, "prof: unknown command '%s'; see 'prof --help'\n",
+               std::string(name).c_str());
+  return kExitError;
+}
+
+}  // namespace
+}  // namespace prof
+
+int main(int argc, char** argv) {
+  if (argc < 2) {
+    prof::PrintUsage(stderr);
+    return prof::kExitError;
+  }
+  try {
+    return prof::Dispatch(argv[1], prof::Arguments(argv + 2, argv + argc));
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "prof: %s\n", error.what());
+    return prof::kExitError;
+  }
+}

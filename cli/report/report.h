@@ -1,0 +1,13 @@
+#ifndef LIBPROF_CLI_REPORT_REPORT_H_
+#define LIBPROF_CLI_REPORT_REPORT_H_
+
+#include "cli/common/command.h"
+
+namespace prof {
+
+// `prof report`. Returns the exit status.
+int ReportCommand(const Arguments& arguments);
+
+}  // namespace prof
+
+#endif  // LIBPROF_CLI_REPORT_REPORT_H_

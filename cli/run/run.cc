@@ -1,0 +1,6 @@
+#include "cli/run/run.h"
+
+namespace prof {
+int RunCommand(const Arguments&) { return kExitError; }
+
+}  // namespace prof

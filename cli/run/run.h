@@ -1,0 +1,13 @@
+#ifndef LIBPROF_CLI_RUN_RUN_H_
+#define LIBPROF_CLI_RUN_RUN_H_
+
+#include "cli/common/command.h"
+
+namespace prof {
+
+// `prof run`. Returns the exit status.
+int RunCommand(const Arguments& arguments);
+
+}  // namespace prof
+
+#endif  // LIBPROF_CLI_RUN_RUN_H_

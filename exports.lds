@@ -1,0 +1,4 @@
+{
+  global: prof_*; InitializeInjection*;
+  local: *;
+};

@@ -1,0 +1,16 @@
+#ifndef LIBPROF_GPU_GPU_SOURCE_H_
+#define LIBPROF_GPU_GPU_SOURCE_H_
+
+#include <memory>
+
+#include "profiler/record/source.h"
+#include "profiler/settings.h"
+
+namespace prof {
+
+// Records CUDA calls and ops, on Channel::kGpu, by the chosen back end.
+std::unique_ptr<Source> MakeGpuSource(const Settings& settings);
+
+}  // namespace prof
+
+#endif  // LIBPROF_GPU_GPU_SOURCE_H_

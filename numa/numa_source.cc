@@ -1,0 +1,6 @@
+#include "numa/numa_source.h"
+
+namespace prof {
+std::unique_ptr<Source> MakeNumaSource(const Settings&) { return nullptr; }
+
+}  // namespace prof

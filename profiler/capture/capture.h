@@ -1,0 +1,53 @@
+#ifndef LIBPROF_PROFILER_CAPTURE_CAPTURE_H_
+#define LIBPROF_PROFILER_CAPTURE_CAPTURE_H_
+
+#include <sys/types.h>
+#include <ucontext.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "profiler/stack_table.h"
+
+namespace prof {
+
+// The one stack-capture service. A captured stack is a run of opaque words that
+// may be copied, compared and kept while the service runs. Each function
+// returns how many it wrote. A stack that does not fit, or cannot be followed
+// to its root, gets the root frame "(cut)". libprof's own frames are left out.
+
+inline constexpr size_t kMaxStackWords = 512;
+
+// Capture works while one of these lives. There is one at a time.
+class StackCapture {
+ public:
+  static absl::StatusOr<std::unique_ptr<StackCapture>> Start();
+  virtual ~StackCapture() = default;
+
+  // For the collector's thread, every few milliseconds.
+  virtual void Maintain() {}
+  // For the collector's thread. `table_serial` changes when the table does.
+  virtual StackId Intern(absl::Span<const uint64_t> /*captured*/,
+                         StackTable& /*table*/, uint64_t /*table_serial*/) {
+    return kEmptyStack;
+  }
+};
+
+// The stack that a signal interrupted. Takes no lock and allocates nothing.
+size_t CaptureSignalStack(const ucontext_t& context, absl::Span<uint64_t> out);
+
+// The calling thread's stack, from the host's call into libprof outwards.
+// Takes no lock and allocates nothing.
+size_t CaptureCallerStack(absl::Span<uint64_t> out);
+
+// The stack of another thread, blocked at `pc` and `sp`. Safe if it wakes or
+// ends meanwhile; the caller then discards the result.
+size_t CaptureBlockedStack(pid_t tid, uint64_t pc, uint64_t sp,
+                           absl::Span<uint64_t> out);
+
+}  // namespace prof
+
+#endif  // LIBPROF_PROFILER_CAPTURE_CAPTURE_H_

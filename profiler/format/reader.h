@@ -1,0 +1,40 @@
+#ifndef LIBPROF_PROFILER_FORMAT_READER_H_
+#define LIBPROF_PROFILER_FORMAT_READER_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "profiler/timeline.h"
+
+namespace prof {
+
+// Whether a file that starts with these bytes (8 are enough) is a recording.
+bool IsRecording(std::string_view head);
+
+// The recordings that reading `path` includes, oldest first: those that it
+// rotated out, itself, and those of the processes that its process started.
+std::vector<std::string> RecordingFamily(const std::string& path);
+
+// Reads one .prof file, gzipped or not, a chunk at a time. A cut or damaged
+// chunk is skipped, and reported as a loss and a note in the parts.
+class RecordingReader {
+ public:
+  static absl::StatusOr<std::unique_ptr<RecordingReader>> Open(
+      const std::string& path);
+  virtual ~RecordingReader() = default;
+
+  virtual bool Done() const = 0;
+  virtual absl::StatusOr<Timeline> Next() = 0;
+  // The watermark, as TimelineSink defines it, of the parts not yet returned;
+  // INT64_MAX once Done(). To merge files, read from the one with the least.
+  virtual int64_t watermark_ns() const = 0;
+  virtual double fraction_read() const = 0;
+};
+
+}  // namespace prof
+
+#endif  // LIBPROF_PROFILER_FORMAT_READER_H_

@@ -1,0 +1,123 @@
+#ifndef LIBPROF_PROFILER_GPU_RECORDS_H_
+#define LIBPROF_PROFILER_GPU_RECORDS_H_
+
+#include <cstdint>
+#include <limits>
+
+#include "profiler/records.h"
+#include "profiler/stack_table.h"
+
+namespace prof {
+
+// The GPU's rows of a Timeline, under the rules at the top of records.h.
+
+inline constexpr uint64_t kUnknownStream = std::numeric_limits<uint64_t>::max();
+
+// What a call may wait for. Whether it did is for the blame engine to say.
+enum class CallKind : uint8_t {
+  kOther,        // Never a wait.
+  kQuery,        // Never a wait: an event or stream query.
+  kDeviceSync,   // With `device`, if known.
+  kStreamSync,   // With `device` and `stream`, if known.
+  kEventSync,    // With `device`, `stream` and `event_ns`, if known.
+  kHoldingCopy,  // Not device to device, and blocking or of pageable memory.
+  kAllocation,   // A device allocation or free, not asynchronous.
+  kLast = kAllocation,
+};
+
+// A CUDA API call. The calls of one thread never overlap.
+struct GpuCall {
+  int64_t start_ns = 0;
+  int64_t end_ns = 0;
+  Origin origin;  // Its stack does not end in a frame for the API.
+  StringId name{};
+  DeviceId device{};
+  uint64_t stream = kUnknownStream;
+  uint64_t correlation = 0;  // Shared with its ops; unique in the process.
+  int64_t event_ns = 0;      // When the call that recorded the event began.
+  // The stretch in which a full command queue held the call, if any.
+  int64_t queue_full_start_ns = 0;
+  int64_t queue_full_end_ns = 0;
+  CallKind kind = CallKind::kOther;
+  bool is_launch = false;  // It submitted at least one op.
+
+  template <typename Self, typename Visitor>
+  static void Fields(Self& self, Visitor&& visit) {
+    visit("start_ns", self.start_ns);
+    visit("end_ns", self.end_ns);
+    Origin::Fields(self.origin, visit);
+    visit("name", self.name);
+    visit("device", self.device);
+    visit("stream", self.stream);
+    visit("correlation", self.correlation);
+    visit("event_ns", self.event_ns);
+    visit("queue_full_start_ns", self.queue_full_start_ns);
+    visit("queue_full_end_ns", self.queue_full_end_ns);
+    visit("kind", self.kind);
+    visit("is_launch", self.is_launch);
+  }
+};
+
+enum class OpKind : uint8_t { kKernel, kCopy, kSet, kLast = kSet };
+
+enum class CopyDirection : uint8_t {
+  kUnknown,
+  kHostToDevice,
+  kDeviceToHost,
+  kDeviceToDevice,
+  kHostToHost,
+  kLast = kHostToHost,
+};
+
+// A kernel, copy or set. It repeats what blame needs of its launch, so that no
+// reader has to remember launches for ops that may never come.
+struct GpuOp {
+  int64_t start_ns = 0;
+  int64_t end_ns = 0;
+  Origin origin;  // The launch's. Its thread is kNoThread if that is unknown.
+  int64_t launch_start_ns = 0;
+  int64_t launch_end_ns = 0;
+  StringId launch_name{};
+  StringId name{};    // Demangled.
+  DeviceId device{};  // Never kNoDevice: it also gives the op's process.
+  OpKind kind = OpKind::kKernel;
+  CopyDirection direction = CopyDirection::kUnknown;
+  bool pageable = false;
+  uint64_t stream = 0;
+  uint64_t correlation = 0;
+  uint64_t bytes = 0;
+  uint32_t grid_x = 0;
+  uint16_t grid_y = 0;
+  uint16_t grid_z = 0;
+  uint16_t block_x = 0;
+  uint16_t block_y = 0;
+  uint16_t block_z = 0;
+
+  template <typename Self, typename Visitor>
+  static void Fields(Self& self, Visitor&& visit) {
+    visit("start_ns", self.start_ns);
+    visit("end_ns", self.end_ns);
+    Origin::Fields(self.origin, visit);
+    visit("launch_start_ns", self.launch_start_ns);
+    visit("launch_end_ns", self.launch_end_ns);
+    visit("launch_name", self.launch_name);
+    visit("name", self.name);
+    visit("device", self.device);
+    visit("kind", self.kind);
+    visit("direction", self.direction);
+    visit("pageable", self.pageable);
+    visit("stream", self.stream);
+    visit("correlation", self.correlation);
+    visit("bytes", self.bytes);
+    visit("grid_x", self.grid_x);
+    visit("grid_y", self.grid_y);
+    visit("grid_z", self.grid_z);
+    visit("block_x", self.block_x);
+    visit("block_y", self.block_y);
+    visit("block_z", self.block_z);
+  }
+};
+
+}  // namespace prof
+
+#endif  // LIBPROF_PROFILER_GPU_RECORDS_H_

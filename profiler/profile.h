@@ -1,0 +1,96 @@
+#ifndef LIBPROF_PROFILER_PROFILE_H_
+#define LIBPROF_PROFILER_PROFILE_H_
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "profiler/metric.h"
+#include "profiler/timeline.h"
+
+namespace prof {
+
+// What one stack of one thread, in one scope, adds to a metric.
+struct Cost {
+  ThreadId thread{};  // kNoThread for an op whose launch is unknown.
+  StackId stack{};
+  StackId scope{};
+  int64_t value = 0;
+};
+
+struct DeviceSummary {
+  DeviceId device{};
+  int64_t busy_ns = 0;
+  int64_t idle_ns = 0;
+  int64_t span_ns = 0;
+};
+
+// All markers of one name and kind.
+struct MarkerSummary {
+  StringId name{};
+  MarkerKind kind = MarkerKind::kInstant;
+  int64_t count = 0;
+  int64_t total_ns = 0;
+};
+
+// A part of a gap's or a wait's length, and the site that it is blamed on.
+struct Cause {
+  ThreadId thread{};
+  StackId stack{};
+  StackId scope{};
+  int64_t ns = 0;
+};
+
+// An idle gap of a device. Its causes are its share of gpu_idle_cause.
+struct Gap {
+  int64_t start_ns = 0;
+  int64_t end_ns = 0;
+  DeviceId device{};
+  uint32_t first_cause = 0;  // In Profile::causes.
+  uint32_t cause_count = 0;
+};
+
+// A wait, up to its release. Its causes are its share of cpu_idle_cause.
+struct Wait {
+  int64_t start_ns = 0;
+  int64_t end_ns = 0;
+  ThreadId thread{};
+  StackId site{};
+  StackId scope{};
+  uint32_t first_cause = 0;  // In Profile::causes.
+  uint32_t cause_count = 0;
+};
+
+// The result that reports, exports and queries read. Every frame has a name.
+struct Profile {
+  // Its tables, windows, losses, notes and properties are always whole. Its
+  // other records are clipped to the windows and sorted by start. They, and
+  // the gaps and waits, are all there only if has_whole_timeline.
+  Timeline timeline;
+  bool has_whole_timeline = true;
+
+  int64_t start_ns = 0;
+  int64_t end_ns = 0;
+  int64_t duration_ns = 0;  // Less the pauses.
+
+  // By Metric. No value is 0, and no thread, stack and scope appear twice.
+  std::array<std::vector<Cost>, kMetricCount> costs;
+  std::vector<DeviceSummary> devices;
+  std::vector<MarkerSummary> markers;
+  std::vector<Gap> gaps;
+  std::vector<Wait> waits;
+  std::vector<Cause> causes;
+
+  const std::vector<Cost>& CostsOf(Metric metric) const {
+    return costs[Index(metric)];
+  }
+  int64_t Total(Metric metric) const {
+    int64_t total = 0;
+    for (const Cost& cost : CostsOf(metric)) total += cost.value;
+    return total;
+  }
+};
+
+}  // namespace prof
+
+#endif  // LIBPROF_PROFILER_PROFILE_H_

@@ -1,0 +1,16 @@
+#ifndef LIBPROF_SAMPLING_PYTHON_PYTHON_SOURCE_H_
+#define LIBPROF_SAMPLING_PYTHON_PYTHON_SOURCE_H_
+
+#include <memory>
+
+#include "profiler/record/source.h"
+#include "profiler/settings.h"
+
+namespace prof {
+
+// Traces the GIL, on Channel::kPython, and provides Python's frames.
+std::unique_ptr<Source> MakePythonSource(const Settings& settings);
+
+}  // namespace prof
+
+#endif  // LIBPROF_SAMPLING_PYTHON_PYTHON_SOURCE_H_

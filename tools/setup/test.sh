@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+need_debian libgtest-dev libgmock-dev libbenchmark-dev xz-utils perl python3
