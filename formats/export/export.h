@@ -1,0 +1,46 @@
+#ifndef LIBPROF_FORMATS_EXPORT_EXPORT_H_
+#define LIBPROF_FORMATS_EXPORT_EXPORT_H_
+
+#include <cstdio>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "profiler/metric.h"
+#include "profiler/profile.h"
+
+namespace prof {
+
+// Described in docs/exports.md.
+enum class ExportFormat { kFolded, kPprof, kFirefox, kChrome, kHtml };
+
+// By the name that users type. The error lists the names.
+absl::StatusOr<ExportFormat> ParseExportFormat(std::string_view name);
+
+// Whether the format's bytes are unfit for a terminal.
+bool IsBinary(ExportFormat format);
+
+// What a file of the format usually ends in, such as ".pb.gz".
+std::string_view UsualExtension(ExportFormat format);
+
+struct ExportOptions {
+  ExportFormat format = ExportFormat::kFolded;
+  // The metric that `folded` writes, and that the other formats open on. If
+  // absent, one that the profile has data for.
+  std::optional<Metric> metric;
+};
+
+// Writes to a stream, which is flushed and left open.
+absl::Status Export(const Profile& profile, const ExportOptions& options,
+                    std::FILE* stream);
+
+// Writes a file, gzipped if its name ends in ".gz". If that fails, a regular
+// file that was already at `path` is left as it was.
+absl::Status ExportToFile(const Profile& profile, const ExportOptions& options,
+                          const std::string& path);
+
+}  // namespace prof
+
+#endif  // LIBPROF_FORMATS_EXPORT_EXPORT_H_
