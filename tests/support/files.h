@@ -1,0 +1,23 @@
+#ifndef LIBPROF_TESTS_SUPPORT_FILES_H_
+#define LIBPROF_TESTS_SUPPORT_FILES_H_
+
+#include <string>
+
+namespace prof {
+
+// The absolute path of a file in the target's `data`, such as
+// "tests/sampling/host".
+std::string Runfile(const std::string& path);
+
+// A path that is new at each call and ends in `name`, in a folder that Bazel
+// clears.
+std::string TempPath(const std::string& name);
+
+// Empty if the file cannot be read.
+std::string ReadFileOrEmpty(const std::string& path);
+// Throws if the file cannot be written.
+void WriteFileOrThrow(const std::string& path, const std::string& contents);
+
+}  // namespace prof
+
+#endif  // LIBPROF_TESTS_SUPPORT_FILES_H_

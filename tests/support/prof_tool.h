@@ -1,0 +1,43 @@
+#ifndef LIBPROF_TESTS_SUPPORT_PROF_TOOL_H_
+#define LIBPROF_TESTS_SUPPORT_PROF_TOOL_H_
+
+#include <string>
+#include <vector>
+
+#include "tests/support/command.h"  // IWYU pragma: export
+#include "tests/support/files.h"    // IWYU pragma: export
+#include "tests/support/folded.h"   // IWYU pragma: export
+#include "tests/support/json.h"     // IWYU pragma: export
+
+namespace prof {
+
+// Drives the `prof` command as a user would.
+//
+//   ProfiledRun run = ProfRun({Runfile("tests/x/host")}, {"--hz", "500"});
+//   ASSERT_TRUE(run.ok()) << run.Describe();
+//   EXPECT_GT(ProfFolded(run.file, "cpu").Share("main"), 0.99);
+
+std::string ProfPath();
+
+// Runs `prof ARGUMENTS`.
+CommandResult Prof(const std::vector<std::string>& arguments,
+                   const CommandOptions& options = {});
+
+struct ProfiledRun : CommandResult {
+  std::string file;  // The recording.
+};
+
+// Runs `prof run -o FILE FLAGS -- COMMAND`.
+ProfiledRun ProfRun(const std::vector<std::string>& command,
+                    const std::vector<std::string>& flags = {},
+                    const CommandOptions& options = {});
+
+// Both throw if `prof` fails, which fails the test with its message.
+FoldedStacks ProfFolded(const std::string& file, const std::string& metric,
+                        const std::vector<std::string>& flags = {});
+JsonValue ProfReport(const std::string& file,
+                     const std::vector<std::string>& flags = {});
+
+}  // namespace prof
+
+#endif  // LIBPROF_TESTS_SUPPORT_PROF_TOOL_H_
