@@ -13,8 +13,8 @@ cc_library(
 cc_library(
     name = "unwind",
     srcs = [
-        "lib/libunwind-x86_64.a",
         "lib/libunwind.a",
+        "lib/libunwind-x86_64.a",
     ],
     hdrs = glob(["include/libunwind*.h"]),
     includes = ["include"],

@@ -1,0 +1,44 @@
+#!/usr/bin/env bash
+# lint.sh [FOLDER...]: every linter, with warnings as errors, on those folders or the whole tree.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+# shellcheck source=tools/common.sh
+source tools/common.sh
+folders=("${@:-.}")
+for folder in "${folders[@]}"; do
+  [[ -e $folder ]] || die "no such folder under $PWD: $folder"
+done
+tools/setup.sh lint
+
+failed=()
+
+# lint PATTERN COMMAND...: runs COMMAND on the files whose paths match, if there are any.
+lint() {
+  local pattern=$1 file files=()
+  shift
+  while IFS= read -r -d '' file; do
+    [[ ! -f $file || ! $file =~ $pattern ]] || files+=("$file")
+  done < <(git ls-files -z --cached --others --exclude-standard -- "${folders[@]}")
+  ((${#files[@]} == 0)) || "$@" "${files[@]}" || failed+=("${1##*/}")
+}
+
+typescript() {
+  local project status=0
+  need_debian node-typescript
+  for project in "$@"; do
+    tsc --noEmit --project "$project" || status=1
+  done
+  return "$status"
+}
+
+lint '\.(c|cc|cu|h|hpp|cuh)$' clang-format --dry-run --Werror
+lint '(^|/)WORKSPACE$|\.(bazel|bzl|BUILD)$' \
+  "$LIBPROF_CACHE/buildifier/bin/buildifier" -mode=check -lint=warn \
+  -warnings=-function-docstring-args,-function-docstring-return
+lint '\.sh$|^\.ci/run$' shellcheck --external-sources
+lint '\.py$' mypy --config-file=mypy.ini "--cache-dir=$LIBPROF_CACHE/mypy"
+lint '(^|/)tsconfig\.json$' typescript
+lint '\.(c|cc|h|hpp)$' tools/tidy.py
+
+((${#failed[@]} == 0)) || die "lint failed: ${failed[*]}"
+echo "lint: clean"
