@@ -18,11 +18,19 @@ struct Cost {
   int64_t value = 0;
 };
 
+// A GPU that has ops. Processes that shared it have one summary between them.
 struct DeviceSummary {
   DeviceId device{};
   int64_t busy_ns = 0;
   int64_t idle_ns = 0;
   int64_t span_ns = 0;
+  // Parts of busy_ns, in which a communication (NCCL) kernel ran and no other
+  // kernel did; in which some other kernel ran; and in which both kinds ran.
+  int64_t communication_only_ns = 0;
+  int64_t compute_ns = 0;
+  int64_t overlap_ns = 0;
+  // The same GPU as the other processes saw it.
+  std::vector<DeviceId> shared_with;
 };
 
 // All markers of one name and kind.

@@ -16,22 +16,33 @@ struct BuildOptions {
   size_t max_timeline_bytes = std::numeric_limits<size_t>::max();
   // Past this, costs of new stacks and threads are pooled, and counted as lost.
   size_t max_table_bytes = std::numeric_limits<size_t>::max();
+  // Only this stretch counts, measured from the start of the first window.
+  // What happened outside it still decides who is blamed for what is inside.
+  int64_t from_ns = 0;
+  int64_t to_ns = std::numeric_limits<int64_t>::max();
 };
 
 // Turns a timeline into a profile: orders its records, runs them through the
-// blame engine, sums the costs and names the frames. A record from before an
-// earlier watermark is counted as late. A copy goes on independently, which is
-// how a snapshot is taken.
+// blame engine, sums the costs and names the frames. A GPU record from before
+// an earlier watermark is counted as late. A copy goes on independently, which
+// is how a snapshot is taken.
 class ProfileBuilder : public TimelineSink {
  public:
   explicit ProfileBuilder(const BuildOptions& options = {});
+  ProfileBuilder(const ProfileBuilder& other);
+  ProfileBuilder(ProfileBuilder&& other) noexcept;
+  ProfileBuilder& operator=(ProfileBuilder other) noexcept;
+  ~ProfileBuilder() override;
 
   void Add(const Timeline& part, int64_t watermark_ns) override;
   // Reads symbols from files, for frames that the timeline has none for.
   Profile Finish() &&;
 
+  size_t MemoryBytes() const;
+
  private:
-  Timeline all_;
+  class State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace prof

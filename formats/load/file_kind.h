@@ -1,0 +1,28 @@
+#ifndef LIBPROF_FORMATS_LOAD_FILE_KIND_H_
+#define LIBPROF_FORMATS_LOAD_FILE_KIND_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace prof {
+
+enum class FileKind {
+  kRecording,
+  kJson,          // Perhaps a Kineto trace.
+  kSqlite,        // Perhaps an Nsight Systems export.
+  kNsightReport,  // A .nsys-rep or .qdrep, whose format is not public.
+  kEmpty,
+  kOther,
+};
+
+// Judges by the first bytes, after gzip if the file is gzipped.
+absl::StatusOr<FileKind> KindOfFile(const std::string& path);
+
+bool IsReadable(FileKind kind);
+// What to tell the user of a file that is not.
+std::string WhyUnreadable(FileKind kind, const std::string& path);
+
+}  // namespace prof
+
+#endif  // LIBPROF_FORMATS_LOAD_FILE_KIND_H_
