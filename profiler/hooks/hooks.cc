@@ -1,13 +1,282 @@
 #include "profiler/hooks/hooks.h"
 
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <ctime>
+#include <exception>
+#include <mutex>
+#include <utility>
+
+#include "profiler/hooks/dynamic_module.h"
+#include "profiler/hooks/loader_lock.h"
+#include "profiler/hooks/patcher.h"
+#include "profiler/hooks/x86_64.h"
+
 namespace prof {
-absl::StatusOr<std::unique_ptr<HookSet>> HookSet::Install(std::vector<Hook>) {
-  return std::make_unique<HookSet>();
+namespace {
+
+std::atomic<void*> real_dlopen;
+std::atomic<void*> real_dlsym;
+std::atomic<void*> real_dlclose;
+
+// One process's sets and watches. A forked child makes its own, and takes over
+// the patcher, which knows what to undo.
+struct Registry {
+  uint32_t generation = ForkGuard::Generation();
+  Registry* parent = nullptr;
+
+  // Under the loader's lock.
+  Patcher* patcher = nullptr;
+  std::vector<const std::vector<Hook>*> sets;
+
+  std::mutex watch_mutex;
+  std::vector<const std::function<void()>*> watches;
+  std::atomic<uint64_t> announced_changes{0};
+};
+
+// Never freed: a host's thread may be in a hook at any time.
+std::atomic<Registry*> current_registry;
+// The generation that has hooks installed, plus one; else zero.
+std::atomic<uint32_t> active_generation;
+
+bool HooksActive() {
+  return active_generation.load() == ForkGuard::Generation() + 1;
 }
+
+// For use under the loader's lock.
+Registry& OwnRegistry() {
+  Registry* registry = current_registry.load();
+  if (registry && registry->generation == ForkGuard::Generation()) {
+    return *registry;
+  }
+  auto* fresh = new Registry;
+  fresh->parent = registry;
+  fresh->patcher = registry ? registry->patcher : new Patcher;
+  current_registry = fresh;
+  return *fresh;
+}
+
+// Runs work of ours in the middle of a call of the host's, without a trace.
+void Unnoticed(absl::FunctionRef<void()> work) {
+  const int saved_errno = errno;
+  int cancel_state;
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+  try {
+    work();
+  } catch (const std::exception&) {
+    // Out of memory. The next poll tries again.
+  }
+  pthread_setcancelstate(cancel_state, nullptr);
+  errno = saved_errno;
+}
+
+void Announce(Registry& registry, uint64_t changes) {
+  if (registry.announced_changes.load() == changes) return;
+  ForkGuard guard;
+  // The holder may be waiting for a loader's lock that this thread has, so
+  // after about 100 ms this leaves the news to the next poll.
+  constexpr timespec kPause = {0, 100'000};
+  std::unique_lock lock(registry.watch_mutex, std::defer_lock);
+  for (int tries = 0; !lock.try_lock(); ++tries) {
+    if (tries == 600) return;
+    nanosleep(&kPause, nullptr);
+  }
+  if (registry.announced_changes.load() == changes) return;
+  for (const auto* changed : registry.watches) (*changed)();
+  registry.announced_changes = changes;
+}
+
+// Brings patches and watches up to date, and lets `inspect` see the result.
+void CatchUp(absl::FunctionRef<void(Patcher&)> inspect = [](Patcher&) {}) {
+  if (!HooksActive() || ForkGuard::HeldByThisThread()) return;
+  Unnoticed([&] {
+    Registry& registry = *current_registry.load();
+    uint64_t changes = 0;
+    WithLoaderLock([&](LoaderCounts counts) {
+      if (registry.sets.empty()) return;
+      registry.patcher->Update(counts);
+      inspect(*registry.patcher);
+      // A module that was listed but not yet ready is news again once it is.
+      changes =
+          (counts.adds + counts.removals) * 2 + registry.patcher->is_complete();
+    });
+    if (changes != 0) Announce(registry, changes);
+  });
+}
+
+void* DlopenAndCatchUp(const char* file, int mode) {
+  void* handle = Original<void*(const char*, int)>(real_dlopen)(file, mode);
+  CatchUp();
+  return handle;
+}
+
+void* RealDlsym(void* handle, const char* symbol) {
+  return Original<void*(void*, const char*)>(real_dlsym)(handle, symbol);
+}
+
+void* DlsymAndReplace(void* handle, const char* symbol) {
+  return ReplacementFor(RealDlsym(handle, symbol));
+}
+
+int DlcloseAndCatchUp(void* handle) {
+  CatchUp();
+  const int result = Original<int(void*)>(real_dlclose)(handle);
+  CatchUp();
+  return result;
+}
+
+void ApplySets(Registry& registry, LoaderCounts counts) {
+  std::vector<Hook> hooks;
+  if (!registry.sets.empty()) {
+    hooks = {
+        {"dlopen", reinterpret_cast<void*>(&libprof_dlopen_stub), &real_dlopen},
+        {"dlsym", reinterpret_cast<void*>(&libprof_dlsym_stub), &real_dlsym},
+        {"dlclose", reinterpret_cast<void*>(&DlcloseAndCatchUp),
+         &real_dlclose}};
+  }
+  for (const auto* set : registry.sets) {
+    hooks.insert(hooks.end(), set->begin(), set->end());
+  }
+  registry.patcher->SetHooks(hooks);
+  registry.patcher->Update(counts);
+  active_generation = hooks.empty() ? 0 : registry.generation + 1;
+  if (hooks.empty()) *registry.patcher = Patcher();
+}
+
+template <typename T>
+void EraseValue(std::vector<T>& values, T value) {
+  values.erase(std::remove(values.begin(), values.end(), value), values.end());
+}
+
+class InstalledHooks final : public HookSet {
+ public:
+  explicit InstalledHooks(std::vector<Hook> hooks) : hooks_(std::move(hooks)) {}
+
+  void Apply() {
+    WithLoaderLock([&](LoaderCounts counts) {
+      registry_ = &OwnRegistry();
+      registry_->sets.push_back(&hooks_);
+      ApplySets(*registry_, counts);
+    });
+  }
+
+  ~InstalledHooks() override {
+    if (!InThisProcess()) return;
+    Unnoticed([&] {
+      WithLoaderLock([&](LoaderCounts counts) {
+        EraseValue(registry_->sets, &std::as_const(hooks_));
+        ApplySets(*registry_, counts);
+      });
+    });
+  }
+
+  bool InThisProcess() const {
+    return registry_ && registry_->generation == ForkGuard::Generation();
+  }
+  Registry& registry() const { return *registry_; }
+
+ private:
+  std::vector<Hook> hooks_;
+  Registry* registry_ = nullptr;
+};
+
+class StartedWatch final : public ModuleWatch {
+ public:
+  explicit StartedWatch(std::function<void()> changed)
+      : changed_(std::move(changed)) {}
+
+  void Apply() {
+    loader_hooks_.Apply();
+    CatchUp();
+    std::lock_guard lock(loader_hooks_.registry().watch_mutex);
+    loader_hooks_.registry().watches.push_back(&changed_);
+  }
+
+  ~StartedWatch() override {
+    if (!loader_hooks_.InThisProcess()) return;
+    std::lock_guard lock(loader_hooks_.registry().watch_mutex);
+    EraseValue(loader_hooks_.registry().watches, &changed_);
+  }
+
+ private:
+  const std::function<void()> changed_;
+  InstalledHooks loader_hooks_{{}};
+};
+
+}  // namespace
+
+[[gnu::used]] void* libprof_route_dlopen(const char* file, int mode,
+                                         const void* caller) {
+  bool alike = false;
+  CatchUp([&](Patcher& patcher) {
+    if (mode & RTLD_DEEPBIND) patcher.ExpectDeepBinding();
+    alike = patcher.OpensAlike(file, caller);
+  });
+  return alike ? reinterpret_cast<void*>(&DlopenAndCatchUp)
+               : real_dlopen.load();
+}
+
+[[gnu::used]] void* libprof_route_dlsym(void* handle, const char* symbol,
+                                        const void* /*caller*/) {
+  bool replace = false;
+  CatchUp([&](Patcher& patcher) {
+    replace = handle != RTLD_NEXT && patcher.IsHookedInLookups(symbol);
+  });
+  // What is not global may still be in the caller's own scope.
+  if (replace && handle == RTLD_DEFAULT) replace = RealDlsym(handle, symbol);
+  return replace ? reinterpret_cast<void*>(&DlsymAndReplace)
+                 : real_dlsym.load();
+}
+
+absl::StatusOr<std::unique_ptr<HookSet>> HookSet::Install(
+    std::vector<Hook> hooks) {
+  for (const Hook& hook : hooks) {
+    if (!hook.symbol || !hook.replacement || !hook.original) {
+      return absl::InvalidArgumentError(
+          "a hook needs a symbol, a replacement and a place for the original");
+    }
+  }
+  auto set = std::make_unique<InstalledHooks>(std::move(hooks));
+  set->Apply();
+  return std::unique_ptr<HookSet>(std::move(set));
+}
+
+void* FindFunction(const char* symbol) {
+  void* function = nullptr;
+  Unnoticed([&] {
+    SymbolNames names;
+    names.Add(symbol);
+    std::vector<Export> exports;
+    WithLoaderLock([&](LoaderCounts) {
+      DynamicModule::ForEach([&](const DynamicModule& module) {
+        module.Scan(names, 0, exports, nullptr);
+      });
+    });
+    for (const Export& exported : exports) {
+      if (exported.is_default && !function) function = exported.address;
+    }
+  });
+  return function;
+}
+
+void* ReplacementFor(void* function) {
+  CatchUp(
+      [&](Patcher& patcher) { function = patcher.ReplacementFor(function); });
+  return function;
+}
+
 absl::StatusOr<std::unique_ptr<ModuleWatch>> ModuleWatch::Start(
-    std::function<void()>) {
-  return std::make_unique<ModuleWatch>();
+    std::function<void()> changed) {
+  auto watch = std::make_unique<StartedWatch>(std::move(changed));
+  watch->Apply();
+  return std::unique_ptr<ModuleWatch>(std::move(watch));
 }
-void PollModules() {}
+
+void PollModules() {
+  CatchUp([](Patcher& patcher) { patcher.RecheckLazySlots(); });
+}
 
 }  // namespace prof

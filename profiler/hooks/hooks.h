@@ -16,11 +16,30 @@ struct Hook {
   // Set to the function that the host would have called, before the
   // replacement can be. Static, since a call may outlast the HookSet.
   std::atomic<void*>* original;
+  // Also answer dlsym with the replacement, except for RTLD_NEXT. The host may
+  // keep that pointer for ever.
+  bool in_lookups = false;
 };
 
 // Redirects the host's calls by patching the GOT of every loaded module, and of
 // those loaded later. Destroying it undoes the patches. A symbol that nothing
 // defines yet is hooked once something does.
+//
+//   std::atomic<void*> real_close;
+//   int Close(int fd) { return Original<int(int)>(real_close)(fd); }
+//   auto hooks = HookSet::Install(
+//       {{"close", reinterpret_cast<void*>(&Close), &real_close}});
+//
+// - The original is the first definition in load order. A reference that binds
+//   to another one, such as an older symbol version, is left alone.
+// - Sets may share a symbol: the newest replacement runs first.
+// - A new library is patched after its constructors have run: when dlopen
+//   returns or, if dlopen's answer depends on who calls it, at the next dlsym,
+//   dlopen, dlclose or PollModules. Other dlmopen namespaces are not patched.
+// - libprof.so is never patched, but a module that holds libprof.a is. Where
+//   libprof's own call must not reach a replacement, use FindFunction.
+// - A forked child abandons the parent's sets. Their replacements still run
+//   there until the child's first Install.
 class HookSet {
  public:
   static absl::StatusOr<std::unique_ptr<HookSet>> Install(
@@ -28,9 +47,24 @@ class HookSet {
   virtual ~HookSet() = default;
 };
 
+template <typename Function>
+Function* Original(const std::atomic<void*>& original) {
+  return reinterpret_cast<Function*>(original.load(std::memory_order_acquire));
+}
+
+// The first definition of a function in any loaded module, RTLD_LOCAL ones
+// included, or null. Never a replacement or a PLT stub. Keeps dlerror and
+// errno. Takes the loader's lock, so keep the result.
+void* FindFunction(const char* symbol);
+
+// The replacement of the `in_lookups` hook whose original is `function`, or
+// else `function`. For wrappers of lookups such as cuGetProcAddress.
+void* ReplacementFor(void* function);
+
 // While it lives, `changed` runs after each dlopen and dlclose that changed
 // the set of modules: on the host's thread where the call was seen, else from
-// PollModules. Never two at once.
+// PollModules. Never two at once, and never across a fork. It may call
+// dl_iterate_phdr, but nothing that sets dlerror.
 class ModuleWatch {
  public:
   static absl::StatusOr<std::unique_ptr<ModuleWatch>> Start(

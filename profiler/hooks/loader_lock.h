@@ -1,0 +1,45 @@
+#ifndef LIBPROF_PROFILER_HOOKS_LOADER_LOCK_H_
+#define LIBPROF_PROFILER_HOOKS_LOADER_LOCK_H_
+
+#include <cstdint>
+
+#include "absl/functional/function_ref.h"
+
+namespace prof {
+
+// How many modules the loader has ever added and removed.
+struct LoaderCounts {
+  uint64_t adds = 0;
+  uint64_t removals = 0;
+
+  bool operator==(const LoaderCounts& other) const {
+    return adds == other.adds && removals == other.removals;
+  }
+};
+
+// Makes fork wait while one lives. The C library does not release the lock of
+// dl_iterate_phdr in a child, whose next dlopen would hang. Nests.
+class ForkGuard {
+ public:
+  ForkGuard();
+  ForkGuard(const ForkGuard&) = delete;
+  ForkGuard& operator=(const ForkGuard&) = delete;
+  ~ForkGuard();
+
+  static bool HeldByThisThread();
+  // Differs between a process and its forked child.
+  static uint32_t Generation();
+};
+
+// Runs `work` under the lock of dl_iterate_phdr: no module is unmapped
+// meanwhile, and no other such work runs. Sharing the loader's lock leaves no
+// order of locks for a host to get wrong. Nests.
+void WithLoaderLock(absl::FunctionRef<void(LoaderCounts)> work);
+
+// Whether the loader has finished relocating the listed module that holds
+// `address`. For use under WithLoaderLock.
+bool IsRelocated(const void* address);
+
+}  // namespace prof
+
+#endif  // LIBPROF_PROFILER_HOOKS_LOADER_LOCK_H_

@@ -1,0 +1,221 @@
+#include "profiler/hooks/hooks.h"
+
+#include <dlfcn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <string>
+#include <thread>
+
+#include "gtest/gtest.h"
+
+namespace prof {
+namespace {
+
+std::atomic<void*> real_getppid, inner_getppid, real_answer, real_realpath;
+int realpath_calls = 0;
+
+int NegatedGetppid() { return -Original<int()>(real_getppid)(); }
+int DoubledGetppid() { return 2 * Original<int()>(inner_getppid)(); }
+int AnswerPlus100() { return 100 + Original<int()>(real_answer)(); }
+char* CountedRealpath(const char* path, char* resolved) {
+  ++realpath_calls;
+  return Original<char*(const char*, char*)>(real_realpath)(path, resolved);
+}
+
+template <typename Function>
+std::unique_ptr<HookSet> Install(const char* symbol, Function* replacement,
+                                 std::atomic<void*>& original,
+                                 bool in_lookups = false) {
+  return *HookSet::Install(
+      {{symbol, reinterpret_cast<void*>(replacement), &original, in_lookups}});
+}
+
+class Plugin {
+ public:
+  explicit Plugin(const std::string& name, int mode = RTLD_LAZY)
+      : handle_(dlopen(("tests/hooks/" + name).c_str(), mode)) {
+    EXPECT_NE(handle_, nullptr) << dlerror();
+  }
+  ~Plugin() { dlclose(handle_); }
+
+  template <typename Function = int()>
+  Function* Find(const char* symbol) const {
+    return reinterpret_cast<Function*>(dlsym(handle_, symbol));
+  }
+  int Call(const char* symbol) const { return Find(symbol)(); }
+
+ private:
+  void* handle_;
+};
+
+TEST(Hooks, PatchesAndRestoresEveryKindOfLinking) {
+  const int parent = getppid();
+  for (const char* name : {"lazy.so", "now.so", "no_plt.so", "sysv.so"}) {
+    for (const bool load_first : {true, false}) {
+      SCOPED_TRACE(name + std::string(load_first ? " first" : " later"));
+      std::unique_ptr<Plugin> plugin;
+      if (load_first) plugin = std::make_unique<Plugin>(name);
+      auto libc = Install("getppid", NegatedGetppid, real_getppid);
+      auto local = Install("hooked_answer", AnswerPlus100, real_answer);
+      if (!load_first) plugin = std::make_unique<Plugin>(name);
+      EXPECT_EQ(plugin->Call("call_getppid"), -parent);
+      EXPECT_EQ(plugin->Call("call_pointer"), -parent);
+      EXPECT_EQ(plugin->Call("call_answer"), 101);
+      libc.reset();
+      local.reset();
+      EXPECT_EQ(plugin->Call("call_getppid"), parent);
+      EXPECT_EQ(plugin->Call("call_pointer"), parent);
+      EXPECT_EQ(plugin->Call("call_answer"), 1);
+    }
+  }
+}
+
+TEST(Hooks, SetsOnOneSymbolChainAndLeaveInAnyOrder) {
+  const int parent = getppid();
+  auto first = Install("getppid", DoubledGetppid, inner_getppid);
+  auto second = Install("getppid", NegatedGetppid, real_getppid);
+  auto again = Install("getppid", NegatedGetppid, real_getppid);
+  EXPECT_EQ(getppid(), -2 * parent);
+  EXPECT_EQ(reinterpret_cast<int (*)()>(FindFunction("getppid"))(), parent);
+  first.reset();
+  second.reset();
+  EXPECT_EQ(getppid(), -parent);
+  again.reset();
+  EXPECT_EQ(getppid(), parent);
+}
+
+TEST(Hooks, LeavesOtherDefinitionsAlone) {
+  auto hooks = Install("hooked_answer", AnswerPlus100, real_answer);
+  {
+    Plugin one("lazy.so");
+    Plugin two("other.so");
+    EXPECT_EQ(two.Call("call_answer"), 2);
+    one.Call("call_answer");
+    PollModules();
+    EXPECT_EQ(one.Call("call_answer"), 101);
+    EXPECT_EQ(two.Call("call_answer"), 2);
+  }
+  EXPECT_EQ(Plugin("other.so").Call("call_answer"), 102);
+}
+
+#ifndef __SANITIZE_ADDRESS__  // It replaces realpath, dlopen and dlclose.
+TEST(Hooks, LeavesOtherVersionsAlone) {
+  auto hooks = Install("realpath", CountedRealpath, real_realpath);
+  Plugin plugin("versions.so");
+  EXPECT_EQ(plugin.Call("call_old"), 0);
+  EXPECT_EQ(realpath_calls, 0);
+  EXPECT_EQ(plugin.Call("call_new"), 1);
+  EXPECT_EQ(realpath_calls, 1);
+}
+
+TEST(Hooks, DlopenAndDlsymKeepTheirCaller) {
+  auto hooks = Install("getppid", NegatedGetppid, real_getppid);
+  Plugin plugin("now.so");
+  for (const char* file : {"other.so", "$ORIGIN/other.so"}) {
+    void* handle = plugin.Find<void*(const char*)>("open_from_plugin")(file);
+    ASSERT_NE(handle, nullptr) << dlerror();
+    EXPECT_LT(reinterpret_cast<int (*)()>(dlsym(handle, "call_getppid"))(), 0);
+    dlclose(handle);
+  }
+  auto* find = plugin.Find<void*(void*, const char*)>("find_from_plugin");
+  EXPECT_NE(find(RTLD_DEFAULT, "hooked_answer"), nullptr);
+  EXPECT_NE(find(RTLD_NEXT, "hooked_answer"), nullptr);
+  EXPECT_EQ(dlsym(RTLD_DEFAULT, "hooked_answer"), nullptr);
+}
+#endif
+
+TEST(Hooks, KeepsDlerrorAndErrno) {
+  const auto fail = [] {
+    errno = 0;
+    EXPECT_EQ(dlopen("/no/such.so", RTLD_NOW), nullptr);
+    const int error = errno;
+    PollModules();
+    FindFunction("no_such_function");
+    return std::pair(error, std::string(dlerror()));
+  };
+  const auto expected = fail();
+  auto hooks = Install("no_such_function", AnswerPlus100, real_answer);
+  EXPECT_EQ(fail(), expected);
+  Plugin plugin("lazy.so");
+  EXPECT_EQ(dlerror(), nullptr);
+}
+
+TEST(Hooks, AnswersLookupsOnlyIfAsked) {
+  Plugin plugin("libone.so");
+  auto hooks = Install("hooked_answer", AnswerPlus100, real_answer);
+  EXPECT_EQ(plugin.Call("hooked_answer"), 1);
+  hooks.reset();
+  hooks = Install("hooked_answer", AnswerPlus100, real_answer, true);
+  EXPECT_EQ(plugin.Call("hooked_answer"), 101);
+  EXPECT_EQ(ReplacementFor(FindFunction("hooked_answer")), &AnswerPlus100);
+}
+
+TEST(Hooks, WatchSeesLoadsAndUnloads) {
+  int changes = 0;
+  auto watch = *ModuleWatch::Start([&] { ++changes; });
+  {
+    Plugin plugin("libone.so");
+    EXPECT_EQ(changes, 1);
+    PollModules();
+    EXPECT_EQ(changes, 1);
+  }
+  EXPECT_EQ(changes, 2);
+  auto* unseen_dlopen =
+      reinterpret_cast<void* (*)(const char*, int)>(FindFunction("dlopen"));
+  void* handle = unseen_dlopen("tests/hooks/libone.so", RTLD_NOW);
+  PollModules();
+  EXPECT_EQ(changes, 3);
+  watch.reset();
+  dlclose(handle);
+  EXPECT_EQ(changes, 3);
+}
+
+TEST(Hooks, SurvivesConcurrentLoadsAndUnloads) {
+  const int parent = getppid();
+  std::atomic<int> loading{2};
+  const auto load = [&](const char* name) {
+    for (int i = 0; i < 300; ++i) {
+      EXPECT_EQ(std::abs(Plugin(name).Call("call_getppid")), parent);
+    }
+    --loading;
+  };
+  std::thread lazy(load, "lazy.so"), now(load, "now.so");
+  while (loading > 0) {
+    auto hooks = Install("getppid", NegatedGetppid, real_getppid);
+    PollModules();
+    usleep(100);
+  }
+  lazy.join();
+  now.join();
+  EXPECT_EQ(getppid(), parent);
+}
+
+TEST(Hooks, ForkedChildLoadsAndInstallsAgain) {
+  auto hooks = Install("getppid", NegatedGetppid, real_getppid);
+  std::atomic<bool> done{false};
+  std::thread poller([&] {
+    while (!done) PollModules();
+  });
+  const int self = getpid();
+  for (int i = 0; i < 10; ++i) {
+    const pid_t child = fork();
+    if (child == 0) {
+      alarm(60);
+      Plugin plugin("now.so");
+      auto own = Install("getppid", DoubledGetppid, inner_getppid);
+      const bool hooked = plugin.Call("call_getppid") == 2 * self;
+      own.reset();
+      _exit(hooked && getppid() == self ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    EXPECT_EQ(status, 0);
+  }
+  done = true;
+  poller.join();
+}
+
+}  // namespace
+}  // namespace prof
