@@ -3,7 +3,7 @@ BAZEL := tools/bazel.sh
 # Every build that make starts shares these, so that none undoes another's work.
 BAZEL_FLAGS := --config=unity
 
-.PHONY: all test lint
+.PHONY: all test lint test-asan test-tsan test-debug fuzz install package
 all:
 	@tools/setup.sh build
 	$(BAZEL) build $(BAZEL_FLAGS) //:libprof.so //cli:prof
@@ -13,7 +13,29 @@ test:
 	$(BAZEL) test $(BAZEL_FLAGS) $(TEST_FLAGS) //...
 
 lint:
-	@tools/setup.sh build
+	@tools/setup.sh build test
 	tools/lint.sh
+
+# The tests that are tagged for it, under a sanitizer or in a debug build.
+test-asan test-tsan test-debug: test-%:
+	@tools/setup.sh build test
+	$(BAZEL) test --config=$* --test_tag_filters=$* $(TEST_FLAGS) //...
+
+FUZZ_SECONDS := 3
+fuzz:
+	@tools/setup.sh build test
+	$(BAZEL) test --config=asan --test_env=FUZZ_SECONDS=$(FUZZ_SECONDS) $(TEST_FLAGS) \
+	  --test_timeout=$$(($(FUZZ_SECONDS) + 120)) $$($(BAZEL) query 'attr(tags, fuzzing, //...)')
+
+PREFIX := /usr/local
+install:
+	@tools/setup.sh build
+	$(BAZEL) build $(BAZEL_FLAGS) //packaging:tree
+	@packaging/install.sh bazel-bin/packaging/tree.tar "$(DESTDIR)$(PREFIX)"
+
+package:
+	@tools/setup.sh build
+	$(BAZEL) build $(BAZEL_FLAGS) //packaging:tree
+	@packaging/package.sh bazel-bin/packaging/tree.tar out
 
 include $(wildcard tools/make/*.mk)

@@ -31,6 +31,24 @@ def _sources(name, srcs, testonly):
         select({unity: [name + "_units"], "//conditions:default": []}),
     )
 
+def _fuzz_test(name):
+    """Adds X_fuzzer_test, which runs X_fuzzer from X_seeds for a while. It needs --config=asan."""
+    seeds = name.removesuffix("_fuzzer") + "_seeds"
+    cc_binary(
+        name = name + "_program",
+        deps = [name],
+        linkopts = ["-fsanitize=fuzzer"],
+        tags = ["manual"],
+        testonly = True,
+    )
+    native.sh_test(
+        name = name + "_test",
+        srcs = [Label("//tools:fuzz.sh")],
+        args = ["$(rootpath %s_program)" % name, "$(rootpaths %s)" % seeds],
+        data = [name + "_program", seeds],
+        tags = ["manual", "fuzzing"],
+    )
+
 def prof_library(name, srcs = [], deps = [], copts = [], testonly = False, **kwargs):
     """A library of libprof's own code. Abseil is always at hand."""
     srcs, units = _sources(name, srcs, testonly)
@@ -43,6 +61,8 @@ def prof_library(name, srcs = [], deps = [], copts = [], testonly = False, **kwa
         testonly = testonly,
         **kwargs
     )
+    if "fuzzer" in kwargs.get("tags", []):
+        _fuzz_test(name)
 
 def prof_binary(name, deps = [], copts = [], **kwargs):
     """A program or shared library of libprof's own code."""

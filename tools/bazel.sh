@@ -27,7 +27,7 @@ for name in rules_cc bazel_skylib rules_python; do
 done
 case $command in
   help | version | shutdown) flags=() ;;
-  build | test | run)
+  build | test | run | aquery | cquery | info)
     flags+=(--test_env=PATH "--test_env=LIBPROF_CACHE=$LIBPROF_CACHE"
       "--test_env=LIBPROF_TRACES=${LIBPROF_TRACES:-$root/../shared/traces}")
     ;;

@@ -38,7 +38,8 @@ need_debian() {
   echo "libprof: installing ${missing[*]}" >&2
   with_lock apt "${as_root[@]}" apt-get -qq update >&2 || true
   with_lock apt "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get -qq -y --no-install-recommends install "${missing[@]}" >/dev/null ||
+    apt-get -qq -y -o DPkg::Lock::Timeout=600 --no-install-recommends \
+    install "${missing[@]}" >/dev/null ||
     die "could not install Debian packages: ${missing[*]}"
 }
 
