@@ -16,6 +16,8 @@ namespace prof {
 
 // Sets the message of prof_last_error, and returns `code`.
 prof_status Fail(prof_status code, std::string_view message);
+// The same without a copy, for a message that lasts. Signal-safe.
+prof_status FailWithLiteral(prof_status code, const char* message);
 
 // Runs the body of a C function: as InsideProfiler, with errno kept, with
 // cancellation held off, and with its error or exception turned into a code and

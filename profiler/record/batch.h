@@ -4,23 +4,28 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string_view>
 
+#include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
 #include "profiler/timeline.h"
 
 namespace prof {
 
-class ScopeTracker;
+class Renumberer;
+class StackCapture;
+struct ScopeNode;
 
 // The chunk that the collector is filling. Each chunk has tables of its own, so
 // an id is good only while serial() stays the same: keep strings and captured
 // stacks instead, and intern them again.
 class Batch {
  public:
-  // `process` has no strings; they are those of the calling process.
-  Batch();
+  // Describes the calling process, from /proc. Without `capture`, every stack
+  // is empty.
+  explicit Batch(StackCapture* capture = nullptr);
   ~Batch();
 
   Timeline& timeline() { return timeline_; }
@@ -34,11 +39,13 @@ class Batch {
   StackId Stack(absl::Span<const uint64_t> captured);
   ThreadId ThreadOf(pid_t tid);
 
-  // The thread, with the ranges and the fiber that it was in at `time_ns`.
-  // Exact for times since the drain before the last one, and for the record
-  // being decoded. To know them later, keep ScopeNames() of the origin.
+  // The thread, with the ranges and the fiber that it was in at `time_ns`. Ask
+  // as soon as a record is in hand: a thread's last few thousand changes are
+  // known, and for a time before them the scope is "(unknown range)". From
+  // Collect, it may first run the Decode of other sources.
   Origin OriginAt(pid_t tid, int64_t time_ns, StackId stack);
-  std::shared_ptr<const struct ScopeNode> ScopeAt(pid_t tid, int64_t time_ns);
+  // The same scope, in a form that outlasts the chunk. Null if it is empty.
+  std::shared_ptr<const ScopeNode> ScopeAt(pid_t tid, int64_t time_ns);
   StackId Scope(const std::shared_ptr<const ScopeNode>& scope);
 
   // Remembered across chunks, until the thread has ended. An empty name or a
@@ -53,13 +60,31 @@ class Batch {
     timeline_.Lose(reason, count);
   }
   // Both are repeated in every later chunk, so say each once.
-  void AddNote(std::string_view text);
-  void SetProperty(std::string_view key, std::string_view value);
+  void AddNote(std::string_view text) { timeline_.AddNote(text); }
+  void SetProperty(std::string_view key, std::string_view value) {
+    timeline_.SetProperty(process_, key, value);
+  }
+
+  // The rest is for the collector and the marker decoder.
+
+  void AnchorTicks();
+  // From `time_ns` on, the thread is in this scope and fiber.
+  void SetScope(pid_t tid, int64_t time_ns, StackId scope, uint64_t fiber);
+  // OriginAt calls this to have a thread's ring read up to a time. It returns
+  // false if it had to leave earlier records unread.
+  void SetCatchUp(std::function<bool(pid_t, int64_t)> catch_up);
+  // Begins the next chunk, and returns this one. `carry` moves ids across.
+  Timeline Seal(absl::FunctionRef<void(Renumberer&)> carry);
 
  private:
+  struct State;
+
+  std::shared_ptr<const ScopeNode> KeepScope(StackId scope);
+
   Timeline timeline_;
   ProcessId process_{};
   uint64_t serial_ = 0;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace prof

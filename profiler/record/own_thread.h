@@ -25,12 +25,24 @@ class OwnThread {
   // `name` starts with "prof-" and has at most 15 characters.
   static absl::StatusOr<std::unique_ptr<OwnThread>> Start(
       const char* name, Descriptors descriptors, std::function<void()> body);
-  ~OwnThread();  // Joins.
+  ~OwnThread();  // Joins, unless it is the calling thread.
+
+ private:
+  OwnThread() = default;
+
+  pthread_t handle_{};
+  bool started_ = false;
 };
 
 // True from before a thread of libprof's can be listed in /proc until after.
 // May wait a moment for one that is starting.
 bool IsOwnThread(pid_t tid);
+
+// How many of libprof's threads are alive.
+int CountOwnThreads();
+
+// In a forked child, which has none of them.
+void ForgetOwnThreads();
 
 // Runs `work` on a thread with private descriptors, and waits for it.
 absl::Status RunWithPrivateDescriptors(absl::FunctionRef<void()> work);
@@ -39,12 +51,17 @@ absl::Status RunWithPrivateDescriptors(absl::FunctionRef<void()> work);
 // through unrecorded. Nests. Signal-safe.
 class InsideProfiler {
  public:
-  InsideProfiler();
+  InsideProfiler() { ++depth_; }
   InsideProfiler(const InsideProfiler&) = delete;
   InsideProfiler& operator=(const InsideProfiler&) = delete;
-  ~InsideProfiler();
+  ~InsideProfiler() { --depth_; }
 
-  static bool Active();
+  static bool Active() { return depth_ != 0; }
+
+ private:
+  // Volatile, since compilers assume that malloc does not read it.
+  static inline __thread volatile int depth_
+      __attribute__((tls_model("initial-exec")));
 };
 
 }  // namespace prof

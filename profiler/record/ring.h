@@ -3,11 +3,12 @@
 
 #include <sys/types.h>
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 
 #include "absl/functional/function_ref.h"
+#include "profiler/record/ticks.h"
 #include "profiler/records.h"
 
 namespace prof {
@@ -17,8 +18,47 @@ enum class Channel : uint8_t { kMarkers, kGpu, kHeap, kPython, kNuma, kCount };
 
 inline constexpr size_t kMaxRecordWords = 1000;
 
-// A time stamp that is cheaper than NowNs(). Batch::TicksToNs converts it.
-uint64_t Ticks();
+namespace internal {
+
+struct ThreadRing;
+
+// A ring is a queue of these, so a busy thread can borrow what idle ones don't
+// need. Each record is a header word and then its own.
+struct RingBlock {
+  static constexpr size_t kWords = 1022;  // 8 KiB in all.
+
+  std::atomic<RingBlock*> next;
+  std::atomic<uint64_t*> committed;
+  uint64_t words[kWords];
+};
+
+// The writing end of the calling thread's ring.
+struct RingWriter {
+  uint64_t* cursor;
+  uint64_t* limit;
+  RingBlock* block;
+  ThreadRing* ring;
+  pid_t tid;
+  bool writing;  // A signal handler of the host's must not write meanwhile.
+  bool exited;
+};
+
+// Initial-exec, since the other models may allocate at a thread's first access.
+inline __thread RingWriter t_ring_writer
+    __attribute__((tls_model("initial-exec")));
+
+// 0 while nothing records; else a number that no earlier run had.
+inline std::atomic<uint32_t> g_run{0};
+
+// Returns false, and counts the loss, if there is no room for `words`.
+bool MakeRoom(Channel channel, size_t words);
+
+}  // namespace internal
+
+// Names the collector's present run; 0 if there is none.
+inline uint32_t CurrentRun() {
+  return internal::g_run.load(std::memory_order_relaxed);
+}
 
 // Writes one record to the calling thread's ring, for Source::Decode. Takes no
 // lock and never calls malloc, but is not for libprof's signal handler. A
@@ -31,15 +71,51 @@ uint64_t Ticks();
 //   kMaxStackWords}));
 class RecordWriter {
  public:
-  RecordWriter(Channel channel, size_t max_words);
+  RecordWriter(Channel channel, size_t max_words)
+      : run_(CurrentRun()), channel_(channel) {
+    if (run_ == 0) return;
+    internal::RingWriter& writer = internal::t_ring_writer;
+    if (__builtin_expect(writer.writing, 0)) {
+      internal::MakeRoom(channel, kMaxRecordWords + 1);
+      return;
+    }
+    writer.writing = true;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (static_cast<size_t>(writer.limit - writer.cursor) > max_words ||
+        internal::MakeRoom(channel, max_words)) {
+      header_ = writer.cursor;
+    } else {
+      writer.writing = false;
+    }
+  }
   RecordWriter(const RecordWriter&) = delete;
   RecordWriter& operator=(const RecordWriter&) = delete;
-  ~RecordWriter();  // Without a Commit, nothing is written.
+
+  // Without a Commit, nothing is written.
+  ~RecordWriter() {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (header_ != nullptr) internal::t_ring_writer.writing = false;
+  }
 
   // False if nothing is recording, or there is no room.
-  explicit operator bool() const;
-  uint64_t* words();
-  void Commit(size_t used_words);
+  explicit operator bool() const { return header_ != nullptr; }
+  uint64_t* words() { return header_ + 1; }
+
+  void Commit(size_t used_words) {
+    internal::RingWriter& writer = internal::t_ring_writer;
+    *header_ =
+        uint64_t{run_} << 32 | uint64_t{Index(channel_)} << 16 | used_words;
+    writer.cursor = header_ + 1 + used_words;
+    writer.block->committed.store(writer.cursor, std::memory_order_release);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    writer.writing = false;
+    header_ = nullptr;
+  }
+
+ private:
+  uint64_t* header_ = nullptr;
+  uint32_t run_;
+  Channel channel_;
 };
 
 // The calling thread's id, without a system call after the first. Signal-safe.

@@ -1,0 +1,106 @@
+#include "api/boundary/boundary.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <exception>
+#include <new>
+
+#include "profiler/record/own_thread.h"
+
+namespace prof {
+namespace {
+
+constexpr size_t kMessageBytes = 1024;
+
+// Static thread-local storage is scarce after a dlopen, and the other kinds can
+// allocate behind our back, so a thread gets its buffer when it first needs it.
+__thread const char* t_message __attribute__((tls_model("initial-exec")));
+
+char* MessageBuffer() {
+  static pthread_key_t key;
+  static const bool has_key = pthread_key_create(&key, [](void* buffer) {
+                                t_message = nullptr;
+                                std::free(buffer);
+                              }) == 0;
+  if (!has_key) return nullptr;
+  void* buffer = pthread_getspecific(key);
+  if (buffer == nullptr) {
+    buffer = std::malloc(kMessageBytes);
+    pthread_setspecific(key, buffer);
+  }
+  return static_cast<char*>(buffer);
+}
+
+prof_status CodeOf(absl::StatusCode code) {
+  switch (code) {
+    case absl::StatusCode::kFailedPrecondition:
+      return PROF_ERROR_NOT_RECORDING;
+    case absl::StatusCode::kAlreadyExists:
+      return PROF_ERROR_ALREADY_RECORDING;
+    case absl::StatusCode::kInvalidArgument:
+    case absl::StatusCode::kOutOfRange:
+      return PROF_ERROR_INVALID_ARGUMENT;
+    case absl::StatusCode::kNotFound:
+      return PROF_ERROR_NOT_FOUND;
+    case absl::StatusCode::kDataLoss:
+      return PROF_ERROR_IO;
+    case absl::StatusCode::kResourceExhausted:
+      return PROF_ERROR_NO_MEMORY;
+    case absl::StatusCode::kUnavailable:
+    case absl::StatusCode::kUnimplemented:
+    case absl::StatusCode::kPermissionDenied:
+      return PROF_ERROR_UNAVAILABLE;
+    default:
+      return PROF_ERROR_INTERNAL;
+  }
+}
+
+}  // namespace
+
+prof_status FailWithLiteral(prof_status code, const char* message) {
+  t_message = message;
+  return code;
+}
+
+prof_status Fail(prof_status code, std::string_view message) {
+  const InsideProfiler inside;
+  const int saved_errno = errno;
+  char* buffer = MessageBuffer();
+  errno = saved_errno;
+  if (buffer == nullptr) return FailWithLiteral(code, "out of memory");
+  buffer[message.copy(buffer, kMessageBytes - 1)] = '\0';
+  return FailWithLiteral(code, buffer);
+}
+
+prof_status Guarded(absl::FunctionRef<absl::Status()> body) noexcept {
+  const InsideProfiler inside;
+  const int saved_errno = errno;
+  int cancel_state = 0;
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+  prof_status code = PROF_OK;
+  try {
+    const absl::Status status = body();
+    if (!status.ok()) code = Fail(CodeOf(status.code()), status.message());
+  } catch (const std::bad_alloc&) {
+    code = FailWithLiteral(PROF_ERROR_NO_MEMORY, "out of memory");
+  } catch (const std::exception& error) {
+    code = Fail(PROF_ERROR_INTERNAL, error.what());
+  }
+  pthread_setcancelstate(cancel_state, nullptr);
+  errno = saved_errno;
+  return code;
+}
+
+}  // namespace prof
+
+const char* prof_last_error(void) {
+  return prof::t_message != nullptr ? prof::t_message : "";
+}
+
+void prof_profile_free(prof_profile* profile) {
+  const prof::InsideProfiler inside;
+  delete profile;
+}

@@ -1,0 +1,106 @@
+#ifndef LIBPROF_PROFILER_MARKERS_MARKER_DECODER_H_
+#define LIBPROF_PROFILER_MARKERS_MARKER_DECODER_H_
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "profiler/markers/marker_record.h"
+#include "profiler/record/batch.h"
+#include "profiler/renumberer.h"
+
+namespace prof {
+
+// Turns the records of Channel::kMarkers into markers, counters and scopes.
+class MarkerDecoder {
+ public:
+  // Told when a range of some name opens (+1) or closes (-1).
+  using RangeListener =
+      std::function<void(std::string_view name, int change, int64_t time_ns)>;
+
+  // Past `max_open` ranges with ids, or parked fibers, the oldest is lost.
+  MarkerDecoder(Batch& batch, size_t max_open)
+      : batch_(batch), max_open_(max_open) {}
+
+  static uint64_t TicksOf(absl::Span<const uint64_t> words) { return words[1]; }
+
+  // Returns false, and does nothing, if the record follows from one in another
+  // thread's ring that has not been decoded, unless `force` says it never will.
+  bool Decode(pid_t tid, absl::Span<const uint64_t> words, bool force);
+
+  // The thread's open ranges end with it, unfinished.
+  void EndThread(pid_t tid, int64_t time_ns);
+  // Adds every open range to the batch as unfinished, and leaves it open.
+  void AddOpenRanges(int64_t time_ns);
+  // For Batch::Seal.
+  void Carry(Renumberer& renumber);
+
+  void SetListener(RangeListener listener) { listener_ = std::move(listener); }
+
+ private:
+  struct OpenRange {
+    Marker marker;
+    StackId inner_scope{};
+    uint64_t id = 0;    // Not 0: it is in the scope, but has no depth.
+    bool lost = false;  // It only stands in for one whose push was dropped.
+  };
+
+  struct Ranges {
+    std::vector<OpenRange> open;
+    uint32_t depth = 0;  // Of those in `open` that have no id.
+  };
+
+  struct ThreadMarkers {
+    pid_t tid = 0;
+    ThreadId id{};
+    Ranges ranges;
+    uint64_t fiber = 0;
+    int64_t time_ns = 0;
+
+    StackId Scope() const {
+      return ranges.open.empty() ? kEmptyStack : ranges.open.back().inner_scope;
+    }
+  };
+
+  ThreadMarkers& Find(pid_t tid);
+  Marker NewMarker(ThreadMarkers& thread, StringId name, MarkerKind kind);
+  void DecodeDetailed(ThreadMarkers& thread, MarkerHead head,
+                      absl::Span<const uint64_t> words);
+  StackId InnerScope(StackId scope, StringId name);
+  void Open(ThreadMarkers& thread, const Marker& marker, uint64_t id,
+            bool lost = false);
+  void Close(ThreadMarkers& thread, size_t position, bool keep);
+  void CloseInnermost(ThreadMarkers& thread, bool keep);
+  void SetDepth(ThreadMarkers& thread, uint32_t depth);
+  bool End(ThreadMarkers& thread, uint64_t id);
+  void Switch(ThreadMarkers& thread, const FiberSwitch& change, uint32_t depth,
+              StackId stack);
+  void Finish(Marker marker, const ThreadMarkers& thread);
+  void AddUnfinished(Marker marker, int64_t time_ns);
+  void Notify(const Marker& marker, int change, int64_t time_ns);
+
+  struct CachedScope {
+    StackId outer{};
+    StringId name{};
+    StackId inner{};
+  };
+
+  Batch& batch_;
+  size_t max_open_;
+  RangeListener listener_;
+  std::unordered_map<pid_t, ThreadMarkers> threads_;
+  ThreadMarkers* last_thread_ = nullptr;
+  std::map<uint64_t, Marker> ranges_by_id_;
+  std::map<uint64_t, Ranges> parked_;
+  CachedScope scope_cache_[256];
+};
+
+}  // namespace prof
+
+#endif  // LIBPROF_PROFILER_MARKERS_MARKER_DECODER_H_

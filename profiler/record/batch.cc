@@ -1,0 +1,229 @@
+#include "profiler/record/batch.h"
+
+#include <algorithm>
+#include <limits>
+#include <string>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "profiler/capture/capture.h"
+#include "profiler/record/this_process.h"
+#include "profiler/record/ticks.h"
+#include "profiler/renumberer.h"
+
+namespace prof {
+struct ScopeNode {
+  std::shared_ptr<const ScopeNode> parent;
+  std::string name;
+  // Where it was last interned.
+  mutable uint64_t serial;
+  mutable StackId id;
+};
+
+namespace {
+
+// A busy thread's history is halved at this length, and a quiet thread's is
+// dropped once no sample of that age can still arrive.
+constexpr size_t kMaxScopeChanges = 8192;
+constexpr int64_t kScopeMemoryNs = 2 * kNsPerSecond;
+
+struct ScopeChange {
+  int64_t time_ns;
+  StackId scope;
+  uint64_t fiber;
+};
+
+struct KnownThread {
+  std::string name;
+  int64_t start_ns = 0;
+  int64_t end_ns = 0;
+  int64_t forget_ns = std::numeric_limits<int64_t>::max();
+  ThreadId id{};  // In this chunk, if it is there yet.
+  // Before the first change the scope was empty, unless some were forgotten.
+  std::vector<ScopeChange> changes;
+  bool forgot_changes = false;
+
+  void Forget(size_t count) {
+    changes.erase(changes.begin(),
+                  changes.begin() + static_cast<ptrdiff_t>(count));
+    forgot_changes |= count > 0;
+  }
+  size_t ChangesUpTo(int64_t time_ns) const {
+    return std::partition_point(changes.begin(), changes.end(),
+                                [&](const ScopeChange& change) {
+                                  return change.time_ns <= time_ns;
+                                }) -
+           changes.begin();
+  }
+};
+
+// Unique in the process, so that no cache mistakes one run's chunk for
+// another's.
+uint64_t NextSerial() {
+  static std::atomic<uint64_t> last{0};
+  return ++last;
+}
+
+}  // namespace
+
+struct Batch::State {
+  KnownThread& Find(pid_t tid) {
+    if (tid != last_tid || last_thread == nullptr) {
+      last_tid = tid;
+      last_thread = &threads[tid];
+    }
+    return *last_thread;
+  }
+
+  StackCapture* capture = nullptr;
+  TickConverter ticks;
+  std::function<bool(pid_t, int64_t)> catch_up;
+  std::unordered_map<pid_t, KnownThread> threads;
+  pid_t last_tid = 0;
+  KnownThread* last_thread = nullptr;
+  std::vector<std::shared_ptr<const ScopeNode>> kept_scopes;  // By StackId.
+};
+
+Batch::Batch(StackCapture* capture)
+    : process_(AddThisProcess(timeline_)),
+      serial_(NextSerial()),
+      state_(std::make_unique<State>()) {
+  state_->capture = capture;
+  AnchorTicks();
+}
+
+Batch::~Batch() = default;
+
+StackId Batch::Stack(absl::Span<const uint64_t> captured) {
+  if (state_->capture == nullptr || captured.empty()) return kEmptyStack;
+  return state_->capture->Intern(captured, timeline_.stacks, serial_);
+}
+
+ThreadId Batch::ThreadOf(pid_t tid) {
+  KnownThread& known = state_->Find(tid);
+  if (known.id == kNoThread) {
+    known.id =
+        timeline_.Add(Thread{process_, tid, String(known.name), known.start_ns,
+                             known.end_ns, tid == timeline_[process_].pid});
+  }
+  return known.id;
+}
+
+Origin Batch::OriginAt(pid_t tid, int64_t time_ns, StackId stack) {
+  const bool caught_up = !state_->catch_up || state_->catch_up(tid, time_ns);
+  Origin origin = {ThreadOf(tid), stack};
+  const KnownThread& known = state_->Find(tid);
+  const size_t count = known.ChangesUpTo(time_ns);
+  if (!caught_up || (count == 0 && known.forgot_changes)) {
+    Lose("range_unknown");
+    origin.scope = timeline_.stacks.Child(kEmptyStack, "(unknown range)",
+                                          FrameKind::kSynthetic);
+  } else if (count > 0) {
+    origin.scope = known.changes[count - 1].scope;
+    origin.fiber = known.changes[count - 1].fiber;
+  }
+  return origin;
+}
+
+std::shared_ptr<const ScopeNode> Batch::ScopeAt(pid_t tid, int64_t time_ns) {
+  return KeepScope(OriginAt(tid, time_ns, kEmptyStack).scope);
+}
+
+std::shared_ptr<const ScopeNode> Batch::KeepScope(StackId scope) {
+  if (scope == kEmptyStack) return nullptr;
+  auto& kept = state_->kept_scopes;
+  if (Index(scope) >= kept.size()) kept.resize(Index(scope) + 1);
+  if (kept[Index(scope)] == nullptr) {
+    const StackNode node = timeline_.stacks[scope];
+    kept[Index(scope)] = std::make_shared<ScopeNode>(ScopeNode{
+        KeepScope(node.parent), std::string(timeline_.stacks.Name(node.frame)),
+        serial_, scope});
+  }
+  return kept[Index(scope)];
+}
+
+StackId Batch::Scope(const std::shared_ptr<const ScopeNode>& scope) {
+  if (scope == nullptr) return kEmptyStack;
+  if (scope->serial != serial_) {
+    scope->id = timeline_.stacks.Child(Scope(scope->parent), scope->name,
+                                       FrameKind::kRange);
+    scope->serial = serial_;
+  }
+  return scope->id;
+}
+
+void Batch::DescribeThread(pid_t tid, std::string_view name, int64_t start_ns,
+                           int64_t end_ns) {
+  KnownThread& known = state_->Find(tid);
+  const bool id_was_reused = known.end_ns != 0 && start_ns > known.end_ns;
+  if (id_was_reused) {
+    known.start_ns = known.end_ns = 0;
+    known.forget_ns = std::numeric_limits<int64_t>::max();
+  }
+  if (!name.empty()) known.name = name;
+  if (start_ns != 0) known.start_ns = start_ns;
+  if (end_ns != 0) {
+    known.end_ns = end_ns;
+    known.forget_ns = NowNs() + kScopeMemoryNs / 2;
+  }
+  known.id = kNoThread;
+  ThreadOf(tid);
+}
+
+int64_t Batch::TicksToNs(uint64_t ticks) const {
+  return state_->ticks.ToNs(ticks);
+}
+
+void Batch::AnchorTicks() { state_->ticks.Add(TickConverter::ReadAnchor()); }
+
+void Batch::SetScope(pid_t tid, int64_t time_ns, StackId scope,
+                     uint64_t fiber) {
+  KnownThread& known = state_->Find(tid);
+  if (known.changes.size() >= kMaxScopeChanges) {
+    known.Forget(kMaxScopeChanges / 2);
+  }
+  known.changes.push_back({time_ns, scope, fiber});
+}
+
+void Batch::SetCatchUp(std::function<bool(pid_t, int64_t)> catch_up) {
+  state_->catch_up = std::move(catch_up);
+}
+
+Timeline Batch::Seal(absl::FunctionRef<void(Renumberer&)> carry) {
+  Timeline sealed = std::exchange(timeline_, Timeline());
+  Renumberer renumber(sealed, timeline_);
+  serial_ = NextSerial();
+  process_ = renumber(process_);
+  for (const Note& note : sealed.notes) {
+    timeline_.notes.push_back(renumber(note));
+  }
+  for (const Property& property : sealed.properties) {
+    timeline_.properties.push_back(renumber(property));
+  }
+  state_->kept_scopes.clear();
+  state_->last_thread = nullptr;
+  const int64_t now = NowNs();
+  for (auto it = state_->threads.begin(); it != state_->threads.end();) {
+    KnownThread& known = it->second;
+    if (now > known.forget_ns ||
+        (known.name.empty() && known.changes.empty())) {
+      it = state_->threads.erase(it);
+      continue;
+    }
+    const size_t stale = known.ChangesUpTo(now - kScopeMemoryNs);
+    if (stale > 1) {
+      known.Forget(stale - 1);
+      known.changes.shrink_to_fit();
+    }
+    for (ScopeChange& change : known.changes) {
+      change.scope = renumber(change.scope);
+    }
+    known.id = kNoThread;
+    ++it;
+  }
+  carry(renumber);
+  return sealed;
+}
+
+}  // namespace prof

@@ -1,0 +1,88 @@
+#include "profiler/record/block_pool.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+
+namespace prof {
+namespace {
+
+uint64_t WithTop(uint64_t stack, uint32_t top) {
+  return ((stack >> 32) + 1) << 32 | top;
+}
+
+}  // namespace
+
+void* MapUntouched(size_t bytes) {
+  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (memory == MAP_FAILED) return nullptr;
+  madvise(memory, bytes, MADV_NOHUGEPAGE);
+  return memory;
+}
+
+bool BlockPool::SetCapacity(size_t bytes) {
+  const auto blocks = static_cast<uint32_t>(std::min<size_t>(
+      bytes / sizeof(internal::RingBlock), size_t{kMaxSlabs} * kSlabBlocks));
+  for (; slab_count_ * kSlabBlocks < blocks; ++slab_count_) {
+    slabs_[slab_count_] = static_cast<internal::RingBlock*>(
+        MapUntouched(kSlabBlocks * sizeof(internal::RingBlock)));
+    if (slabs_[slab_count_] == nullptr) return false;
+  }
+  capacity_ = blocks;
+  return true;
+}
+
+internal::RingBlock* BlockPool::Take() {
+  const uint32_t capacity = capacity_;
+  if (in_use_.load(std::memory_order_relaxed) >= capacity) return nullptr;
+  uint64_t stack = free_;
+  while (const auto top = static_cast<uint32_t>(stack)) {
+    if (free_.compare_exchange_weak(stack, WithTop(stack, below_[top - 1]))) {
+      ++in_use_;
+      return BlockAt(top - 1);
+    }
+  }
+  for (uint32_t used = ever_used_; used < capacity;) {
+    if (ever_used_.compare_exchange_weak(used, used + 1)) {
+      ++in_use_;
+      return BlockAt(used);
+    }
+  }
+  return nullptr;
+}
+
+void BlockPool::Give(internal::RingBlock* block) {
+  const auto address = reinterpret_cast<uintptr_t>(block);
+  for (uint32_t slab = 0; slab < slab_count_; ++slab) {
+    const uintptr_t offset =
+        (address - reinterpret_cast<uintptr_t>(slabs_[slab])) / sizeof *block;
+    if (offset >= kSlabBlocks) continue;
+    const uint32_t index = slab * kSlabBlocks + static_cast<uint32_t>(offset);
+    Push(index, index);
+    --in_use_;
+    return;
+  }
+}
+
+void BlockPool::Push(uint32_t first, uint32_t last) {
+  uint64_t stack = free_;
+  do {
+    below_[last] = static_cast<uint32_t>(stack);
+  } while (!free_.compare_exchange_weak(stack, WithTop(stack, first + 1)));
+}
+
+void BlockPool::Trim() {
+  uint64_t stack = free_;
+  while (!free_.compare_exchange_weak(stack, WithTop(stack, 0))) {
+  }
+  const auto top = static_cast<uint32_t>(stack);
+  uint32_t bottom = 0;
+  for (uint32_t entry = top; entry != 0; entry = below_[entry - 1]) {
+    madvise(BlockAt(entry - 1), sizeof(internal::RingBlock), MADV_DONTNEED);
+    bottom = entry;
+  }
+  if (top != 0) Push(top - 1, bottom - 1);
+}
+
+}  // namespace prof

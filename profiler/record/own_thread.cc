@@ -1,0 +1,182 @@
+#include "profiler/record/own_thread.h"
+
+#include <dirent.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <exception>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "profiler/record/doorbell.h"
+#include "profiler/record/ring.h"
+
+namespace prof {
+namespace {
+
+// Room for the demangler's recursion, and for the host's static thread-local
+// storage, which glibc takes out of every thread's stack.
+constexpr size_t kStackBytes = size_t{8} << 20;
+// An ended thread stays in /proc for a moment, and its id is not reused so
+// soon.
+constexpr int64_t kLingerNs = 100 * kNsPerMs;
+constexpr unsigned kCloseRangeUnshare = 1U << 1;
+constexpr int64_t kStillRunning = INT64_MAX;
+
+struct OwnSlot {
+  std::atomic<pid_t> tid;
+  std::atomic<int64_t> end_ns;
+};
+
+OwnSlot g_own[256];
+std::atomic<int> g_starting{0};
+Doorbell g_started;
+
+struct Launch {
+  const char* name;
+  OwnThread::Descriptors descriptors;
+  std::function<void()> body;
+};
+
+// Takes the slot of the thread that ended longest ago.
+OwnSlot& ClaimSlot() {
+  while (true) {
+    OwnSlot* oldest = &g_own[0];
+    for (OwnSlot& slot : g_own) {
+      if (slot.end_ns < oldest->end_ns) oldest = &slot;
+    }
+    int64_t end_ns = oldest->end_ns;
+    if (oldest->end_ns.compare_exchange_strong(end_ns, kStillRunning)) {
+      oldest->tid = CurrentTid();
+      return *oldest;
+    }
+  }
+}
+
+// Where the kernel allows neither way, the table stays shared.
+void LeaveHostDescriptors() {
+#if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
+  // Sanitizers track descriptors by number, and report on standard error.
+  return;
+#endif
+  if (syscall(SYS_close_range, 0U, ~0U, kCloseRangeUnshare) == 0) return;
+  DIR* listing = opendir("/proc/thread-self/fd");
+  if (listing == nullptr) return;
+  closedir(listing);
+  if (syscall(SYS_unshare, CLONE_FILES) != 0) return;
+  // The copies would keep the host's pipes and sockets open.
+  std::vector<int> copies;
+  if ((listing = opendir("/proc/thread-self/fd")) == nullptr) return;
+  while (const dirent* entry = readdir(listing)) {
+    if (entry->d_name[0] == '.') continue;
+    copies.push_back(static_cast<int>(std::strtol(entry->d_name, nullptr, 10)));
+  }
+  closedir(listing);
+  for (const int fd : copies) close(fd);
+}
+
+void* RunOwnThread(void* argument) {
+  const InsideProfiler inside;
+  OwnSlot& slot = ClaimSlot();
+  --g_starting;
+  g_started.Ring();
+  try {
+    const std::unique_ptr<Launch> launch(static_cast<Launch*>(argument));
+    prctl(PR_SET_NAME, launch->name);
+    if (launch->descriptors == OwnThread::Descriptors::kPrivate) {
+      LeaveHostDescriptors();
+    }
+    launch->body();
+  } catch (const std::exception&) {
+    // Out of memory. The host must outlive this thread.
+  }
+  slot.end_ns = NowNs();
+  return nullptr;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<OwnThread>> OwnThread::Start(
+    const char* name, Descriptors descriptors, std::function<void()> body) {
+  const InsideProfiler inside;
+  std::unique_ptr<OwnThread> thread(new OwnThread);
+  auto launch =
+      std::make_unique<Launch>(Launch{name, descriptors, std::move(body)});
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  ++g_starting;
+  int error = EINVAL;
+  for (size_t bytes = kStackBytes; error == EINVAL && bytes <= kStackBytes << 8;
+       bytes *= 4) {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, bytes);
+    error = pthread_create(&thread->handle_, &attributes, RunOwnThread,
+                           launch.get());
+    pthread_attr_destroy(&attributes);
+  }
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (error != 0) {
+    --g_starting;
+    g_started.Ring();
+    return absl::ResourceExhaustedError(
+        absl::StrCat("cannot start the thread ", name, ": error ", error));
+  }
+  static_cast<void>(launch.release());
+  thread->started_ = true;
+  return thread;
+}
+
+OwnThread::~OwnThread() {
+  if (!started_) return;
+  if (pthread_equal(handle_, pthread_self()) != 0) {
+    pthread_detach(handle_);
+  } else {
+    pthread_join(handle_, nullptr);
+  }
+}
+
+bool IsOwnThread(pid_t tid) {
+  const int64_t now = NowNs();
+  for (uint32_t seen = g_started.rings(); g_starting > 0;
+       seen = g_started.rings()) {
+    if (!g_started.Await(seen, now + kNsPerSecond)) break;
+  }
+  for (const OwnSlot& slot : g_own) {
+    if (slot.tid == tid && slot.end_ns > now - kLingerNs) return true;
+  }
+  return false;
+}
+
+int CountOwnThreads() {
+  int count = 0;
+  for (const OwnSlot& slot : g_own) count += slot.end_ns == kStillRunning;
+  return count;
+}
+
+void ForgetOwnThreads() {
+  for (OwnSlot& slot : g_own) slot.end_ns = 0;
+  g_starting = 0;
+}
+
+absl::Status RunWithPrivateDescriptors(absl::FunctionRef<void()> work) {
+  bool done = false;
+  absl::Status started =
+      OwnThread::Start("prof-work", OwnThread::Descriptors::kPrivate, [&] {
+        work();
+        done = true;
+      }).status();
+  if (!started.ok() || done) return started;
+  return absl::ResourceExhaustedError("out of memory");
+}
+
+}  // namespace prof

@@ -1,0 +1,222 @@
+#include "profiler/record/ring.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <new>
+
+#include "profiler/record/block_pool.h"
+#include "profiler/record/own_thread.h"
+#include "profiler/record/ring_reader.h"
+
+namespace prof {
+namespace {
+
+using internal::RingBlock;
+using internal::RingWriter;
+using internal::t_ring_writer;
+using Life = ThreadRing::Life;
+
+// Address space only, until that many threads have written.
+constexpr uint32_t kMaxRings = 1 << 16;
+// The collector is woken for each half megabyte.
+constexpr uint32_t kBlocksPerBell = 64;
+
+struct Rings {
+  BlockPool blocks;
+  std::atomic<uint32_t> blocks_taken{0};
+  std::atomic<uint32_t> ring_count{0};
+  std::atomic<bool> any_declared{false};
+  std::atomic<int64_t> dropped[Index(Channel::kCount)] = {};
+  ThreadRing rings[kMaxRings];
+};
+
+std::atomic<Rings*> g_rings{nullptr};
+uint32_t g_last_run = 0;
+pthread_key_t g_exit_key;
+bool g_has_exit_key = false;
+Doorbell g_collector_bell;
+
+void OnThreadExit(void* rounds_left) {
+  // Other destructors may still write, so this waits for glibc's last round.
+  if (const auto left = reinterpret_cast<uintptr_t>(rounds_left); left > 1) {
+    pthread_setspecific(g_exit_key, reinterpret_cast<void*>(left - 1));
+    return;
+  }
+  RingWriter& writer = t_ring_writer;
+  ThreadRing* ring = writer.ring;
+  writer = {.tid = writer.tid, .exited = true};
+  if (ring == nullptr) return;
+  prctl(PR_GET_NAME, ring->last_name);
+  ring->exit_ns = NowNs();
+  ring->declared.store(ThreadState::kUnknown, std::memory_order_relaxed);
+  ring->life.store(Life::kExited, std::memory_order_release);
+}
+
+ThreadRing* AttachRing(Rings& all) {
+  RingWriter& writer = t_ring_writer;
+  if (writer.ring != nullptr || writer.exited) return writer.ring;
+  for (uint32_t i = 0; i < kMaxRings; ++i) {
+    ThreadRing& ring = all.rings[i];
+    Life free = Life::kFree;
+    if (ring.life.load(std::memory_order_relaxed) != free ||
+        !ring.life.compare_exchange_strong(free, Life::kAttaching)) {
+      continue;
+    }
+    uint32_t count = all.ring_count.load();
+    while (count <= i && !all.ring_count.compare_exchange_weak(count, i + 1)) {
+    }
+    const int saved_errno = errno;
+    const InsideProfiler inside;
+    ring.tid.store(CurrentTid(), std::memory_order_relaxed);
+    prctl(PR_GET_NAME, ring.first_name);
+    ring.life.store(Life::kLive, std::memory_order_release);
+    writer.ring = &ring;
+    // Sanitizers tear a thread down in the last round of all.
+    constexpr uintptr_t kRounds = PTHREAD_DESTRUCTOR_ITERATIONS - 2;
+    pthread_setspecific(g_exit_key, reinterpret_cast<void*>(kRounds));
+    errno = saved_errno;
+    return &ring;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+bool internal::MakeRoom(Channel channel, size_t words) {
+  Rings* all = g_rings.load(std::memory_order_acquire);
+  if (all == nullptr) return false;
+  ThreadRing* ring = words <= kMaxRecordWords ? AttachRing(*all) : nullptr;
+  RingBlock* block = ring != nullptr ? all->blocks.Take() : nullptr;
+  if (block == nullptr) {
+    all->dropped[Index(channel)].fetch_add(1, std::memory_order_relaxed);
+    return false;
+  }
+  RingWriter& writer = t_ring_writer;
+  block->next.store(nullptr, std::memory_order_relaxed);
+  block->committed.store(block->words, std::memory_order_relaxed);
+  (writer.block != nullptr ? writer.block->next : ring->head)
+      .store(block, std::memory_order_release);
+  writer.block = block;
+  writer.cursor = block->words;
+  writer.limit = block->words + RingBlock::kWords;
+  if (++all->blocks_taken % kBlocksPerBell == 0) g_collector_bell.Ring();
+  return true;
+}
+
+pid_t CurrentTid() {
+  pid_t& tid = t_ring_writer.tid;
+  if (tid == 0) tid = static_cast<pid_t>(syscall(SYS_gettid));
+  return tid;
+}
+
+ThreadState DeclareThreadState(ThreadState state) {
+  ThreadRing* ring = t_ring_writer.ring;
+  Rings* all = g_rings.load(std::memory_order_acquire);
+  if (all == nullptr) return ThreadState::kUnknown;
+  if (ring == nullptr && state != ThreadState::kUnknown)
+    ring = AttachRing(*all);
+  if (ring == nullptr) return ThreadState::kUnknown;
+  if (!all->any_declared.load(std::memory_order_relaxed)) {
+    all->any_declared = true;
+  }
+  const ThreadState before = ring->declared.load(std::memory_order_relaxed);
+  ring->declared.store(state, std::memory_order_relaxed);
+  return before;
+}
+
+void ForEachDeclaredState(absl::FunctionRef<void(pid_t, ThreadState)> visit) {
+  const Rings* all = g_rings.load(std::memory_order_acquire);
+  if (all == nullptr || !all->any_declared) return;
+  ForEachRing([&](ThreadRing& ring) {
+    const ThreadState state = ring.declared.load(std::memory_order_relaxed);
+    if (state != ThreadState::kUnknown) visit(ring.tid, state);
+  });
+}
+
+absl::Status StartRings(size_t max_bytes) {
+  if (!g_has_exit_key && pthread_key_create(&g_exit_key, OnThreadExit) != 0) {
+    return absl::ResourceExhaustedError("the process has no thread key left");
+  }
+  g_has_exit_key = true;
+  if (g_rings == nullptr) {
+    void* memory = MapUntouched(sizeof(Rings));
+    if (memory != nullptr) g_rings = new (memory) Rings;
+  }
+  Rings* all = g_rings;
+  if (all == nullptr || !all->blocks.SetCapacity(max_bytes)) {
+    return absl::ResourceExhaustedError("cannot map memory for the rings");
+  }
+  for (std::atomic<int64_t>& dropped : all->dropped) dropped = 0;
+  all->any_declared = false;
+  ForEachRing([](ThreadRing& ring) { ring.declared = ThreadState::kUnknown; });
+  internal::g_run = ++g_last_run;
+  return absl::OkStatus();
+}
+
+void StopRings() { internal::g_run = 0; }
+
+void TrimRings() { g_rings.load()->blocks.Trim(); }
+
+void ResetRingsAfterFork() {
+  internal::g_run = 0;
+  g_rings = nullptr;
+  t_ring_writer = {};
+}
+
+Doorbell& CollectorBell() { return g_collector_bell; }
+
+void ForEachRing(absl::FunctionRef<void(ThreadRing&)> visit) {
+  Rings& all = *g_rings.load(std::memory_order_acquire);
+  const uint32_t count = all.ring_count;
+  for (uint32_t i = 0; i < count; ++i) {
+    const Life life = all.rings[i].life.load(std::memory_order_acquire);
+    if (life == Life::kLive || life == Life::kExited) visit(all.rings[i]);
+  }
+}
+
+bool ReadRing(
+    ThreadRing& ring, uint32_t run,
+    absl::FunctionRef<bool(Channel, absl::Span<const uint64_t>)> take) {
+  RingBlock* block = ring.head.load(std::memory_order_acquire);
+  while (block != nullptr) {
+    // In this order: once a block has a successor, it gets no more records.
+    RingBlock* next = block->next.load(std::memory_order_acquire);
+    const uint64_t* end = block->committed.load(std::memory_order_acquire);
+    if (ring.read == nullptr) ring.read = block->words;
+    while (ring.read < end) {
+      const uint64_t header = *ring.read;
+      const size_t words = header & 0xffff;
+      if (header >> 32 == run &&
+          !take(static_cast<Channel>(header >> 16), {ring.read + 1, words})) {
+        return false;
+      }
+      ring.read += 1 + words;
+    }
+    if (next == nullptr) break;
+    ring.head.store(next, std::memory_order_relaxed);
+    ring.read = nullptr;
+    g_rings.load()->blocks.Give(block);
+    block = next;
+  }
+  return true;
+}
+
+void ReleaseRing(ThreadRing& ring) {
+  if (RingBlock* last = ring.head.exchange(nullptr)) {
+    g_rings.load()->blocks.Give(last);
+  }
+  ring.read = nullptr;
+  ring.life.store(Life::kFree, std::memory_order_release);
+}
+
+int64_t TakeDroppedRecords(Channel channel) {
+  return g_rings.load()->dropped[Index(channel)].exchange(0);
+}
+
+}  // namespace prof

@@ -1,0 +1,83 @@
+#include "profiler/record/ticks.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "absl/strings/ascii.h"
+#include "profiler/record/files.h"
+
+namespace prof {
+namespace {
+
+// About half a minute at the collector's pace. Older ticks are extrapolated.
+constexpr size_t kMaxSegments = 512;
+
+int64_t TicksBetween(uint64_t from, uint64_t to) {
+  return static_cast<int64_t>(to - from);
+}
+
+}  // namespace
+
+void ChooseTickSource() {
+  static std::atomic<bool> chosen{false};
+  if (chosen.exchange(true)) return;
+  const std::string source = ReadSmallFile(
+      "/sys/devices/system/clocksource/clocksource0/current_clocksource");
+  internal::g_ticks_are_cycles =
+      absl::StripAsciiWhitespace(source) == kCycleCounterClockSource;
+}
+
+TickConverter::Anchor TickConverter::ReadAnchor() {
+  // The tightest of a few tries was not preempted.
+  Anchor best{};
+  uint64_t best_spread = std::numeric_limits<uint64_t>::max();
+  for (int attempt = 0; attempt < 4; ++attempt) {
+    const uint64_t before = Ticks();
+    const int64_t ns = NowNs();
+    const uint64_t spread = Ticks() - before;
+    if (spread < best_spread) {
+      best_spread = spread;
+      best = {before + spread / 2, ns};
+    }
+  }
+  return best;
+}
+
+void TickConverter::Add(Anchor anchor) {
+  const auto slope_from = [&](const Anchor& earlier) {
+    return static_cast<double>(anchor.ns - earlier.ns) /
+           static_cast<double>(TicksBetween(earlier.ticks, anchor.ticks));
+  };
+  // The counter restarts when the machine is suspended or migrated.
+  if (!segments_.empty() &&
+      TicksBetween(segments_.back().start.ticks, anchor.ticks) <= 0) {
+    segments_.clear();
+  }
+  if (segments_.empty()) {
+    segments_.push_back({anchor, 1});
+    return;
+  }
+  segments_.back().ns_per_tick = slope_from(segments_.back().start);
+  segments_.push_back({anchor, slope_from(segments_.front().start)});
+  if (segments_.size() > kMaxSegments) segments_.pop_front();
+}
+
+int64_t TickConverter::ToNs(uint64_t ticks) const {
+  const auto after = [](uint64_t value, const Segment& segment) {
+    return value < segment.start.ticks;
+  };
+  auto segment = segments_.end() - 1;
+  // Nearly all ticks are in the last two segments.
+  if (segment != segments_.begin() && after(ticks, *segment)) --segment;
+  if (segment != segments_.begin() && after(ticks, *segment)) {
+    segment =
+        std::upper_bound(segments_.begin() + 1, segment, ticks, after) - 1;
+  }
+  const int64_t elapsed = TicksBetween(segment->start.ticks, ticks);
+  const double slope =
+      elapsed < 0 ? segments_.back().ns_per_tick : segment->ns_per_tick;
+  return segment->start.ns +
+         static_cast<int64_t>(static_cast<double>(elapsed) * slope);
+}
+
+}  // namespace prof
