@@ -1,0 +1,61 @@
+#ifndef LIBPROF_REPORT_QUERY_SITE_FINDER_H_
+#define LIBPROF_REPORT_QUERY_SITE_FINDER_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "profiler/stack_table.h"
+
+namespace prof {
+
+// libtorch, Thrust, Kokkos, the standard libraries, the Python interpreter and
+// the runtimes of MPI and OpenMP.
+std::vector<std::string> DefaultFrameworks();
+
+// Which frames are not the user's. CUDA's libraries, libc and libprof never
+// are.
+struct SiteOptions {
+  // A pattern with "::" matches the start of a function's name, one with '/'
+  // any part of the path of its source file or library, and any other the start
+  // of its library's file name. * stands for any text.
+  std::vector<std::string> frameworks = DefaultFrameworks();
+  // How many more of the innermost frames to look past, such as wrappers.
+  int skip_frames = 0;
+};
+
+// A stack, reduced to the user's line and what that line set off.
+struct Place {
+  // The innermost frame that is the user's. Where none is, the most telling
+  // other one; 0 if the stack has only frames for CUDA, or none at all.
+  FrameId line{};
+  FrameId callee{};  // The frame that `line` called, if any.
+  FrameId api{};     // The CUDA API function, if any.
+  FrameId op{};      // The kernel, copy or set, if any.
+  FrameId state{};   // "(queued)" or "(not started)", if either.
+};
+
+// Finds the user's line in stacks. The table must outlive it and not grow.
+class SiteFinder {
+ public:
+  explicit SiteFinder(const StackTable& stacks, SiteOptions options = {});
+
+  const Place& Find(StackId stack);
+
+ private:
+  enum class Owner : uint8_t { kUnknown, kUser, kFramework };
+
+  bool IsUsers(FrameId frame);
+  // The index of the user's line in a stack that ends before `place.api`.
+  size_t FindLine(const std::vector<FrameId>& frames, const Place& place);
+
+  const StackTable& stacks_;
+  SiteOptions options_;
+  std::vector<Owner> owners_;  // By FrameId.
+  std::vector<Place> places_;  // By StackId,
+  std::vector<bool> found_;    // where this is set.
+};
+
+}  // namespace prof
+
+#endif  // LIBPROF_REPORT_QUERY_SITE_FINDER_H_

@@ -1,0 +1,141 @@
+#include "report/strings/names.h"
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "report/strings/printable.h"
+
+namespace prof {
+namespace {
+
+constexpr size_t kNowhere = std::string_view::npos;
+
+bool IsIdentifierPart(char c) { return absl::ascii_isalnum(c) || c == '_'; }
+
+// The length of the bracketed group that starts `text`; kNowhere if it is open.
+size_t GroupLength(std::string_view text) {
+  const char open = text[0];
+  const char close = open == '<'   ? '>'
+                     : open == '(' ? ')'
+                     : open == '[' ? ']'
+                                   : '}';
+  int depth = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == open) ++depth;
+    const bool is_arrow = close == '>' && i > 0 && text[i - 1] == '-';
+    if (text[i] == close && !is_arrow && --depth == 0) return i + 1;
+  }
+  return kNowhere;
+}
+
+// The length of what follows the word "operator" in an operator's name.
+size_t OperatorLength(std::string_view text) {
+  if (absl::StartsWith(text, "()")) return 2;
+  const size_t end = text[0] == ' '
+                         ? text.find('(')
+                         : text.find_first_not_of("+-*/%^&|~!=<>,[]");
+  return end == kNowhere ? text.size() : end;
+}
+
+bool IsOnlyQualifiers(std::string_view text) {
+  return text.empty() || absl::StartsWith(text, " const") ||
+         absl::StartsWith(text, " volatile") || absl::StartsWith(text, " &") ||
+         absl::StartsWith(text, " [clone");
+}
+
+// "a::b::c" without its first part; empty if that is all.
+std::string_view WithoutQualifier(std::string_view name) {
+  for (size_t i = 0; i < name.size(); ++i) {
+    if (name[i] == '.') return name.substr(i + 1);
+    if (name.substr(i, 2) == "::") return name.substr(i + 2);
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string BareName(std::string_view name) {
+  const std::string plain =
+      absl::StrReplaceAll(name, {{"(anonymous namespace)::", ""}});
+  std::string_view rest = plain;
+  std::string bare;
+  size_t start = 0;  // Past the return type.
+  bool is_function = false;
+  while (!rest.empty()) {
+    const char next = rest[0];
+    if (absl::EndsWith(bare, "operator") && !IsIdentifierPart(next)) {
+      const size_t length = OperatorLength(rest);
+      bare += rest.substr(0, length);
+      rest.remove_prefix(length);
+      if (absl::StartsWith(rest, " <")) rest.remove_prefix(1);
+      if (length > 0) continue;
+    }
+    const bool attached = !bare.empty() && bare.back() != ' ';
+    if (next == '{' || (attached && (next == '<' || next == '(' ||
+                                     absl::StartsWith(rest, "[abi:")))) {
+      const size_t length = GroupLength(rest);
+      if (length == kNowhere) return plain;
+      if (next == '{') {
+        bare += absl::StartsWith(rest, "{lambda") ? "{lambda}"
+                                                  : rest.substr(0, length);
+      }
+      rest.remove_prefix(length);
+      if (next != '(') continue;
+      if (absl::StartsWith(rest, " const::")) rest.remove_prefix(6);
+      if (absl::StartsWith(rest, "::")) continue;
+      if (!IsOnlyQualifiers(rest)) return plain;
+      is_function = true;
+      break;
+    }
+    bare += next;
+    rest.remove_prefix(1);
+    if (next == ' ') start = bare.size();
+  }
+  if (is_function) return bare.substr(start);
+  if (absl::StartsWith(bare, "void ")) return bare.substr(5);
+  return bare.substr(0, bare.find(" [clone"));
+}
+
+std::string ShortName(std::string_view name, size_t columns) {
+  std::string whole = Printable(name);
+  if (Columns(whole) <= columns) return whole;
+  const std::string bare = Printable(BareName(name));
+  std::string_view rest = bare;
+  while (Columns(rest) > columns) {
+    const size_t at = rest.find("::");
+    if (at == kNowhere || at > rest.find(' ')) break;
+    rest.remove_prefix(at + 2);
+  }
+  return CutEnd(rest, columns);
+}
+
+std::string_view FileName(std::string_view path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
+bool MatchesPattern(std::string_view pattern, std::string_view text) {
+  size_t star = pattern.find('*');
+  if (star == kNowhere) return pattern == text;
+  if (!absl::StartsWith(text, pattern.substr(0, star))) return false;
+  text.remove_prefix(star);
+  while (true) {
+    pattern.remove_prefix(star + 1);
+    star = pattern.find('*');
+    if (star == kNowhere) return absl::EndsWith(text, pattern);
+    const size_t at = text.find(pattern.substr(0, star));
+    if (at == kNowhere) return false;
+    text.remove_prefix(at + star);
+  }
+}
+
+bool MatchesFunction(std::string_view pattern, std::string_view name) {
+  if (MatchesPattern(pattern, name)) return true;
+  const std::string bare = BareName(name);
+  for (std::string_view rest = bare; !rest.empty();
+       rest = WithoutQualifier(rest)) {
+    if (MatchesPattern(pattern, rest)) return true;
+  }
+  return false;
+}
+
+}  // namespace prof
