@@ -1,6 +1,89 @@
 #include "cli/export/export.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "cli/input/input.h"
+#include "cli/input/terminal.h"
+#include "formats/export/export.h"
+#include "formats/folded/folded.h"
+#include "report/query/query.h"
+
 namespace prof {
-int ExportCommand(const Arguments&) { return kExitError; }
+namespace {
+
+bool IsAmongInputs(const std::string& output, const Arguments& files) {
+  struct stat target {};
+  if (stat(output.c_str(), &target) != 0 || !S_ISREG(target.st_mode))
+    return false;
+  for (const std::string& file : ListInputs(files).value_or(files)) {
+    struct stat source {};
+    if (stat(file.c_str(), &source) == 0 && source.st_dev == target.st_dev &&
+        source.st_ino == target.st_ino) {
+      return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+int ExportCommand(const Arguments& arguments) {
+  std::string format_name;
+  std::string output;
+  ExportOptions options;
+  Input input;
+  CommandLine command{
+      "export",
+      "FILE... --format FORMAT [options]",
+      "Writes recordings or traces as a page, or as a file for another viewer.",
+      {{"format", 0, "FORMAT", "html, folded, pprof, firefox or chrome",
+        StoreIn(format_name)},
+       {"output", 'o', "OUT", "the file to write (default: standard output)",
+        StoreIn(output)},
+       {"metric", 0, "NAME", "what folded holds, and the others open on",
+        StoreMetricIn(options.metric)}},
+      {"prof export app.prof --format html -o app.html",
+       "prof export app.prof --format folded --metric gpu_idle_cause",
+       "prof export app.prof --format pprof --thread main -o app.pb.gz",
+       "prof export app.prof --format chrome --from 2s --to 3s -o app.json"}};
+  input.AddFlags(command.flags);
+  Arguments files;
+  if (const auto status = command.Parse(arguments, files)) return *status;
+
+  if (format_name.empty()) {
+    return command.Fail(
+        "choose a --format: html, folded, pprof, firefox or chrome");
+  }
+  const absl::StatusOr<ExportFormat> format = ParseExportFormat(format_name);
+  if (!format.ok()) return command.Fail(format.status());
+  options.format = *format;
+  const bool is_folded = *format == ExportFormat::kFolded;
+  if (output.empty() && !is_folded && isatty(STDOUT_FILENO) != 0) {
+    return command.Fail(
+        absl::StrCat("a terminal cannot show that format; add -o profile",
+                     UsualExtension(*format)));
+  }
+  if (IsAmongInputs(output, files)) {
+    return command.Fail(
+        absl::StrCat(output, " is being read; choose another name for -o"));
+  }
+
+  input.load.keep_timeline = !is_folded;
+  const absl::StatusOr<Profile> profile = input.Read(files);
+  if (!profile.ok()) return command.Fail(profile.status());
+  const bool to_file = !output.empty() && output != "-";
+  const absl::Status status =
+      to_file ? ExportToFile(*profile, options, output)
+      : is_folded
+          ? Print(FoldedStacks(
+                *profile, options.metric.value_or(DefaultMetric(*profile))))
+          : Export(*profile, options, stdout);
+  return status.ok() ? 0 : command.Fail(status);
+}
 
 }  // namespace prof

@@ -232,4 +232,14 @@ Metric DefaultMetric(const Profile& profile) {
   return Metric::kCpu;
 }
 
+bool IsSimulated(const Timeline& timeline) {
+  return std::any_of(
+      timeline.properties.begin(), timeline.properties.end(),
+      [&](const Property& property) {
+        const std::string_view value = timeline.stacks[property.value];
+        return timeline.stacks[property.key] == "simulated" && !value.empty() &&
+               value != "0" && value != "false";
+      });
+}
+
 }  // namespace prof

@@ -70,6 +70,9 @@ std::string DescribeSite(const Site& site);
 // What to show when no metric is named: cpu, or gpu_time where there is none.
 Metric DefaultMetric(const Profile& profile);
 
+// Whether any process ran against simulated CUDA.
+bool IsSimulated(const Timeline& timeline);
+
 }  // namespace prof
 
 #endif  // LIBPROF_REPORT_QUERY_QUERY_H_

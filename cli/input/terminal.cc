@@ -1,0 +1,80 @@
+#include "cli/input/terminal.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+
+#include "absl/strings/numbers.h"
+
+namespace prof {
+namespace {
+
+// A quicker read needs no reassurance.
+constexpr std::chrono::milliseconds kFirstDraw{300};
+constexpr std::chrono::milliseconds kBetweenDraws{100};
+constexpr size_t kBarColumns = 24;
+
+constexpr size_t kLogColumns = 120;
+// Below this, no row has room for a name.
+constexpr size_t kLeastColumns = 40;
+
+std::string_view Variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+bool IsCapableTerminal(int descriptor) {
+  return isatty(descriptor) != 0 && Variable("TERM") != "dumb";
+}
+
+}  // namespace
+
+bool OutputTakesColour() {
+  return IsCapableTerminal(STDOUT_FILENO) && Variable("NO_COLOR").empty();
+}
+
+size_t OutputColumns() {
+  size_t columns = 0;
+  if (!absl::SimpleAtoi(Variable("COLUMNS"), &columns) || columns == 0) {
+    winsize size{};
+    const bool known =
+        ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
+    columns = known ? size.ws_col : kLogColumns;
+  }
+  return std::max(columns, kLeastColumns);
+}
+
+absl::Status Print(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) == text.size() &&
+      std::fflush(stdout) == 0) {
+    return {};
+  }
+  return absl::ErrnoToStatus(errno, "cannot write to standard output");
+}
+
+ProgressBar::ProgressBar()
+    : enabled_(IsCapableTerminal(STDERR_FILENO)),
+      next_draw_(std::chrono::steady_clock::now() + kFirstDraw) {}
+
+ProgressBar::~ProgressBar() {
+  if (drawn_) std::fputs("\r\x1b[K", stderr);
+}
+
+void ProgressBar::Update(double fraction) {
+  if (!enabled_) return;
+  const auto now = std::chrono::steady_clock::now();
+  if (now < next_draw_) return;
+  next_draw_ = now + kBetweenDraws;
+  fraction = std::clamp(fraction, 0.0, 1.0);
+  std::string bar(static_cast<size_t>(fraction * kBarColumns), '#');
+  bar.resize(kBarColumns, '.');
+  std::fprintf(stderr, "\rReading [%s] %3.0f%%", bar.c_str(), 100 * fraction);
+  drawn_ = true;
+}
+
+}  // namespace prof
