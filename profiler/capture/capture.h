@@ -17,7 +17,8 @@ namespace prof {
 // The one stack-capture service. A captured stack is a run of opaque words that
 // may be copied, compared and kept while the service runs. Each function
 // returns how many it wrote. A stack that does not fit, or cannot be followed
-// to its root, gets the root frame "(cut)". libprof's own frames are left out.
+// to its root, gets the root frame "(cut)". libprof's own frames are left out;
+// a sample that lands in one ends in "(libprof)". No capture changes errno.
 
 inline constexpr size_t kMaxStackWords = 512;
 
@@ -28,12 +29,10 @@ class StackCapture {
   virtual ~StackCapture() = default;
 
   // For the collector's thread, every few milliseconds.
-  virtual void Maintain() {}
+  virtual void Maintain() = 0;
   // For the collector's thread. `table_serial` changes when the table does.
-  virtual StackId Intern(absl::Span<const uint64_t> /*captured*/,
-                         StackTable& /*table*/, uint64_t /*table_serial*/) {
-    return kEmptyStack;
-  }
+  virtual StackId Intern(absl::Span<const uint64_t> captured, StackTable& table,
+                         uint64_t table_serial) = 0;
 };
 
 // The stack that a signal interrupted. Takes no lock and allocates nothing.
@@ -44,9 +43,16 @@ size_t CaptureSignalStack(const ucontext_t& context, absl::Span<uint64_t> out);
 size_t CaptureCallerStack(absl::Span<uint64_t> out);
 
 // The stack of another thread, blocked at `pc` and `sp`. Safe if it wakes or
-// ends meanwhile; the caller then discards the result.
+// ends meanwhile; the caller then discards the result. Opens a pipe, so it is
+// for a thread with private descriptors.
 size_t CaptureBlockedStack(pid_t tid, uint64_t pc, uint64_t sp,
                            absl::Span<uint64_t> out);
+
+// Whether a blocked thread's stack has a caller that could not be proved.
+bool IsGuessed(absl::Span<const uint64_t> captured);
+
+// Whether a captured stack lacks its root.
+bool IsCut(absl::Span<const uint64_t> captured);
 
 }  // namespace prof
 

@@ -1,0 +1,284 @@
+#include "profiler/capture/capture_test.h"
+
+#include <gmock/gmock.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <cinttypes>
+#include <cstdio>
+#include <cstring>
+#include <random>
+#include <string>
+#include <thread>
+
+#include "profiler/capture/frame_provider.h"
+#include "profiler/capture/test_shapes.h"
+
+namespace prof {
+namespace {
+
+Captured seen;
+
+int See() {
+  seen.size = CaptureCallerStack(seen.room());
+  return 0;
+}
+
+template <typename Function>
+uint64_t AddressOf(Function* function) {
+  return reinterpret_cast<uint64_t>(function);
+}
+
+TEST_F(CaptureTest, ColdAndWarmWalksAgreeAndReachTheRoot) {
+  for (auto shape : {ShapePlain, ShapeLarge, ShapeAlloca, ShapeAligned,
+                     ShapeDrap, ShapeRbxBased}) {
+    static int (*outer)(ShapeNext);
+    outer = shape;
+    std::vector<uint64_t> walks[2];
+    for (std::vector<uint64_t>& walk : walks) {
+      ShapePlain([] { return outer([] { return ShapeRbxBased(See); }); });
+      walk = seen.From(0);
+    }
+    EXPECT_EQ(walks[0], walks[1]);
+    EXPECT_LT(AddressInWord(seen.words[0]) - AddressOf(See), 256);
+  }
+  ShapeDrap(See);
+  EXPECT_FALSE(seen.cut());
+}
+
+TEST_F(CaptureTest, InternsFramesByModuleAndFileAddress) {
+  ShapePlain(See);
+  StackTable table;
+  const StackId stack = capture_->Intern(seen.span(), table, 1);
+  const std::vector<FrameId> frames = table.Frames(stack);
+  ASSERT_EQ(frames.size(), seen.size);
+  const Module& program = table[table.FunctionOf(frames.back()).module];
+  EXPECT_THAT(std::string(table[program.path]),
+              testing::EndsWith("/capture_test"));
+  EXPECT_GE(table[program.build_id].size(), 16);
+  EXPECT_LT(table[frames.back()].address, uint64_t{1} << 30);
+  EXPECT_EQ(capture_->Intern(seen.span(), table, 1), stack);
+
+  table = StackTable();
+  EXPECT_EQ(table.Frames(capture_->Intern(seen.span(), table, 2)).size(),
+            seen.size);
+}
+
+TEST_F(CaptureTest, CutsAStackThatDoesNotFit) {
+  ShapeRecursive(2 * kMaxStackWords, See);
+  EXPECT_EQ(seen.size, kMaxStackWords);
+  StackTable table;
+  EXPECT_THAT(table.Path(capture_->Intern(seen.span(), table, 1)),
+              testing::StartsWith("(cut);"));
+  uint64_t word;
+  EXPECT_EQ(CaptureCallerStack({&word, 0}), 0);
+  EXPECT_TRUE(IsCut({&word, CaptureCallerStack({&word, 1})}));
+}
+
+TEST_F(CaptureTest, CutsAtCodeWithoutTables) {
+  ShapeWithoutTables(See);
+  EXPECT_EQ(seen.size, 3);
+  EXPECT_TRUE(seen.cut());
+}
+
+// Runs `body` on a painted stack between guard pages. Returns the bytes used.
+size_t RunOnFiber(void (*body)()) {
+  constexpr size_t kBytes = 1 << 16;
+  auto* mapping =
+      static_cast<char*>(mmap(nullptr, kBytes + 2 * kPageBytes, PROT_NONE,
+                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  char* stack = mapping + kPageBytes;
+  mprotect(stack, kBytes, PROT_READ | PROT_WRITE);
+  std::fill_n(stack, kBytes, 'p');
+  ucontext_t caller, fiber;
+  getcontext(&fiber);
+  fiber.uc_stack = {stack, 0, kBytes};
+  fiber.uc_link = &caller;
+  makecontext(&fiber, body, 0);
+  swapcontext(&caller, &fiber);
+  const size_t unused =
+      std::find_if(stack, stack + kBytes, [](char c) { return c != 'p'; }) -
+      stack;
+  munmap(mapping, kBytes + 2 * kPageBytes);
+  return kBytes - unused;
+}
+
+TEST_F(CaptureTest, AFiberHasARoot) {
+  RunOnFiber([] { ShapeAlloca(See); });
+  EXPECT_FALSE(seen.cut());
+  EXPECT_LE(seen.size, 5);
+}
+
+// The kernel's signal frame takes up to 3.5 KiB of the smallest alternate
+// stack.
+TEST_F(CaptureTest, ColdSignalCaptureUsesLittleStack) {
+#ifndef NDEBUG
+  GTEST_SKIP() << "the bound is for optimised code";
+#endif
+  static ucontext_t context;
+  static size_t used;
+  ShapeDrap([] {
+    return ShapeRbxBased([] {
+      getcontext(&context);
+      used = RunOnFiber(
+          [] { seen.size = CaptureSignalStack(context, seen.room()); });
+      return 0;
+    });
+  });
+  EXPECT_FALSE(seen.cut());
+  EXPECT_LT(used, 2048);
+}
+
+TEST_F(CaptureTest, SurvivesGarbageAndKeepsErrno) {
+  ShapeDrap([] { return ShapeRbxBased([] { return ShapeAlloca(See); }); });
+  constexpr size_t kWords = kPageBytes / 8;
+  auto* stack = static_cast<uint64_t*>(
+      mmap(nullptr, 2 * kPageBytes, PROT_READ | PROT_WRITE,
+           MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  mprotect(stack + kWords, kPageBytes, PROT_NONE);
+  std::mt19937_64 random(1);
+  const auto garbage = [&]() -> uint64_t {
+    const uint64_t choices[] = {
+        random(), random() % 64, AddressOf(stack) + random() % (2 * kPageBytes),
+        AddressInWord(seen.words[random() % seen.size]) + 1,
+        AddressOf(&fopen) + random() % (1 << 20)};
+    return choices[random() % std::size(choices)];
+  };
+  Captured captured;
+  for (int round = 0; round < 5000; ++round) {
+    if (round % 50 == 0) std::generate_n(stack, kWords, garbage);
+    ucontext_t context = {};
+    greg_t* registers = context.uc_mcontext.gregs;
+    std::generate_n(registers, NGREG, garbage);
+    if (round % 4 != 0) registers[REG_RSP] = AddressOf(stack + round % kWords);
+    errno = 77;
+    captured.size = CaptureSignalStack(context, captured.room());
+    ASSERT_TRUE(captured.size > 0 && errno == 77);
+    ASSERT_GT(CaptureBlockedStack(0, registers[REG_RIP], registers[REG_RSP],
+                                  captured.room()),
+              0);
+  }
+  munmap(stack, 2 * kPageBytes);
+}
+
+void ScrubStack() {
+  char stack[1 << 14];
+  explicit_bzero(stack, sizeof(stack));
+}
+
+int wake_pipe[2];
+std::atomic<pid_t> sleeper{0};
+
+// Blocks with the frame pointer of its caller still in the register.
+extern "C" int64_t ReadRaw(int64_t descriptor, char* byte, size_t size);
+asm(".text\nReadRaw: .cfi_startproc\n xor %eax, %eax\n syscall\n ret\n"
+    ".cfi_endproc");
+
+int SeeAndSleep() {
+  seen.size = CaptureCallerStack(seen.room());
+  char byte;
+  sleeper = static_cast<pid_t>(syscall(SYS_gettid));
+  return static_cast<int>(ReadRaw(wake_pipe[0], &byte, 1)) + 1;
+}
+
+// False if /proc does not tell.
+bool AwaitSleeper(uint64_t* pc, uint64_t* sp) {
+  for (int number = -1; number != SYS_read; usleep(1000)) {
+    if (sleeper == 0) continue;
+    const std::string path =
+        "/proc/self/task/" + std::to_string(sleeper) + "/syscall";
+    FILE* file = fopen(path.c_str(), "r");
+    if (file == nullptr) return false;
+    if (fscanf(file, "%d %*s %*s %*s %*s %*s %*s %" SCNx64 " %" SCNx64, &number,
+               sp, pc) != 3) {
+      number = -1;
+    }
+    fclose(file);
+  }
+  return true;
+}
+
+TEST_F(CaptureTest, ABlockedThreadHasTheStackThatItSawItself) {
+  ASSERT_EQ(pipe(wake_pipe), 0);
+  for (auto shape : {ShapePlain, ShapeLarge, ShapeAlloca, ShapeAligned,
+                     ShapeDrap, ShapeOverStaleFrames}) {
+    sleeper = 0;
+    std::thread thread([shape] {
+      ScrubStack();
+      shape(SeeAndSleep);
+    });
+    uint64_t pc, sp;
+    const bool known = AwaitSleeper(&pc, &sp);
+    Captured blocked;
+    if (known)
+      blocked.size = CaptureBlockedStack(sleeper, pc, sp, blocked.room());
+    ASSERT_EQ(write(wake_pipe[1], "", 1), 1);
+    thread.join();
+    if (!known) GTEST_SKIP() << "/proc does not show where threads block";
+    ASSERT_FALSE(blocked.cut());
+    EXPECT_EQ(blocked.From(2), seen.From(1));
+  }
+}
+
+bool was_guessed = false;
+
+// Starts in the caller, whose frame pointer nothing on the stack then tells.
+int CompareFromCaller() {
+  const auto* frame = static_cast<uint64_t*>(__builtin_frame_address(0));
+  Captured blocked;
+  blocked.size = CaptureBlockedStack(0, frame[1] - 1, AddressOf(frame + 2),
+                                     blocked.room());
+  seen.size = CaptureCallerStack(seen.room());
+  EXPECT_EQ(blocked.From(0), seen.From(1));
+  was_guessed = IsGuessed(blocked.span());
+  return 0;
+}
+
+TEST_F(CaptureTest, RecoversTheFramePointerOfEveryShape) {
+  for (auto shape :
+       {ShapeAlloca, ShapeAligned, ShapeDrap, ShapeOverStaleFrames}) {
+    ScrubStack();
+    shape(CompareFromCaller);
+    EXPECT_TRUE(was_guessed || shape == ShapeAligned);
+  }
+  ScrubStack();
+  ShapeOverStaleFrames(CompareFromCaller);
+  EXPECT_FALSE(was_guessed);
+}
+
+class OneFrameProvider final : public FrameProvider {
+ public:
+  void AddOwnFrames(FrameSink& sink) override {
+    sink.ReplaceNativeFrame(anchor);
+    sink.Add(7);
+  }
+  void AddFramesOf(pid_t, Memory&, FrameSink&) override {}
+  FrameId Intern(uint64_t id, StackTable& table) override {
+    return table.NamedFrame(table.Intern(std::to_string(id)),
+                            FrameKind::kInterpreted);
+  }
+
+  uint64_t anchor = 0;
+};
+
+TEST_F(CaptureTest, ProvidedFramesStandInForTheFrameOfTheirAnchor) {
+  static OneFrameProvider provider;
+  provider.anchor = AddressOf(__builtin_frame_address(0));
+  SetFrameProvider(&provider);
+  for (int warm = 0; warm < 2; ++warm) {
+    ShapePlain(See);
+    StackTable table;
+    EXPECT_THAT(table.Path(capture_->Intern(seen.span(), table, warm)),
+                testing::EndsWith(";7;;"));
+    EXPECT_EQ(KindOfWord(seen.words[2]), WordKind::kProvided);
+  }
+  SetFrameProvider(nullptr);
+}
+
+}  // namespace
+
+}  // namespace prof

@@ -1,0 +1,36 @@
+#ifndef LIBPROF_PROFILER_CAPTURE_CAPTURE_TEST_H_
+#define LIBPROF_PROFILER_CAPTURE_CAPTURE_TEST_H_
+
+#include <gtest/gtest.h>
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "profiler/capture/capture.h"
+#include "profiler/capture/words.h"
+
+namespace prof {
+
+class CaptureTest : public testing::Test {
+ protected:
+  void SetUp() override { capture_ = StackCapture::Start().value(); }
+
+  std::unique_ptr<StackCapture> capture_;
+};
+
+struct Captured {
+  absl::Span<uint64_t> room() { return absl::MakeSpan(words); }
+  absl::Span<const uint64_t> span() const { return {words, size}; }
+  bool cut() const { return IsCut(span()); }
+  std::vector<uint64_t> From(size_t first) const {
+    return {words + first, words + size - IsGuessed(span())};
+  }
+
+  uint64_t words[kMaxStackWords];
+  size_t size = 0;
+};
+
+}  // namespace prof
+
+#endif  // LIBPROF_PROFILER_CAPTURE_CAPTURE_TEST_H_

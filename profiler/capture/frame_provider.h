@@ -1,0 +1,47 @@
+#ifndef LIBPROF_PROFILER_CAPTURE_FRAME_PROVIDER_H_
+#define LIBPROF_PROFILER_CAPTURE_FRAME_PROVIDER_H_
+
+#include <sys/types.h>
+
+#include <cstdint>
+
+#include "profiler/stack_table.h"
+#include "profiler/unwind/memory.h"
+
+namespace prof {
+
+// Takes the frames of one capture, from the inside out.
+class FrameSink {
+ public:
+  // Adds native frames up to the one that has `stack_address` among its locals,
+  // and leaves that one out: the frames added next stand in for it.
+  virtual void ReplaceNativeFrame(uint64_t stack_address) = 0;
+  // Adds a frame. `id` has at most 62 bits. False once the stack is full.
+  virtual bool Add(uint64_t id) = 0;
+
+ protected:
+  ~FrameSink() = default;
+};
+
+// Puts an interpreter's frames among the native ones, in every kind of stack.
+class FrameProvider {
+ public:
+  // For the calling thread, perhaps in a signal handler: must take no lock and
+  // allocate nothing.
+  virtual void AddOwnFrames(FrameSink& sink) = 0;
+  // For another thread, which may wake meanwhile: must read through `memory`.
+  virtual void AddFramesOf(pid_t tid, Memory& memory, FrameSink& sink) = 0;
+  // For the collector's thread.
+  virtual FrameId Intern(uint64_t id, StackTable& table) = 0;
+
+ protected:
+  ~FrameProvider() = default;
+};
+
+// Makes captures ask `provider`, or nobody if it is null. A provider is never
+// destroyed, and goes on interning its frames after it has been taken away.
+void SetFrameProvider(FrameProvider* provider);
+
+}  // namespace prof
+
+#endif  // LIBPROF_PROFILER_CAPTURE_FRAME_PROVIDER_H_

@@ -1,0 +1,86 @@
+#include "profiler/capture/interner.h"
+
+#include <cstddef>
+
+#include "profiler/capture/words.h"
+
+namespace prof {
+namespace {
+
+// 64 KiB, which stays in the second-level cache and is quick to clear.
+constexpr unsigned kEdgeBits = 12;
+
+size_t EdgeSlot(StackId parent, uint64_t word) {
+  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+  // The product does not wait for the parent, so frames overlap in the CPU.
+  return ((word * kGoldenRatio >> (64 - kEdgeBits)) ^ Index(parent)) %
+         (size_t{1} << kEdgeBits);
+}
+
+}  // namespace
+
+StackInterner::StackInterner(const ModuleMap& modules, AddressRange own_code)
+    : modules_(modules), own_code_(own_code) {}
+
+StackId StackInterner::Intern(absl::Span<const uint64_t> captured,
+                              FrameProvider* provider, StackTable& table,
+                              uint64_t table_serial) {
+  if (&table != table_ || table_serial != table_serial_) {
+    edges_.assign(size_t{1} << kEdgeBits, Edge{});
+    functions_.clear();
+    table_ = &table;
+    table_serial_ = table_serial;
+  }
+  StackId stack = kEmptyStack;
+  for (size_t i = captured.size(); i-- > 0;) {
+    const uint64_t word = captured[i];
+    Edge& edge = edges_[EdgeSlot(stack, word)];
+    if (edge.word != word || edge.parent != stack) {
+      edge = {word, stack, Child(stack, word, provider, table)};
+    }
+    stack = edge.child;
+  }
+  return stack;
+}
+
+StackId StackInterner::Child(StackId parent, uint64_t word,
+                             FrameProvider* provider, StackTable& table) {
+  const uint64_t pc = AddressInWord(word);
+  const Mapping* mapping = nullptr;
+  switch (KindOfWord(word)) {
+    case WordKind::kMark:
+      if (word == kGuessedWord) return parent;
+      return table.Child(parent, word == kCutWord ? "(cut)" : "(libprof)",
+                         FrameKind::kSynthetic);
+    case WordKind::kProvided:
+      if (provider == nullptr) return parent;
+      return table.Child(
+          parent,
+          provider->Intern(word - WordTag(WordKind::kProvided, 0), table));
+    case WordKind::kMapped:
+      mapping = modules_.AtIndex(NumberInWord(word));
+      break;
+    case WordKind::kUnmapped:
+      mapping = modules_.FoundAfter(NumberInWord(word), pc);
+      break;
+  }
+  if (own_code_.Holds(pc)) return parent;
+  return table.Child(parent, NativeFrame(mapping, pc, table));
+}
+
+FrameId StackInterner::NativeFrame(const Mapping* mapping, uint64_t pc,
+                                   StackTable& table) {
+  if (mapping == nullptr) return table.Intern(Frame{FunctionId{}, pc});
+  if (mapping->index >= functions_.size())
+    functions_.resize(mapping->index + 1);
+  FunctionId& function = functions_[mapping->index];
+  if (function == FunctionId{}) {
+    const ModuleFile& file = mapping->file;
+    const Module module = {table.Intern(file.path), table.Intern(file.build_id),
+                           file.file_bytes, file.modified_ns};
+    function = table.Intern(Function{StringId{}, table.Intern(module)});
+  }
+  return table.Intern(Frame{function, pc - mapping->loaded.bias});
+}
+
+}  // namespace prof

@@ -1,0 +1,46 @@
+#ifndef LIBPROF_PROFILER_CAPTURE_INTERNER_H_
+#define LIBPROF_PROFILER_CAPTURE_INTERNER_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "profiler/capture/frame_provider.h"
+#include "profiler/modules/module_map.h"
+#include "profiler/stack_table.h"
+
+namespace prof {
+
+// Turns captured words into rows of a StackTable. Not thread-safe.
+class StackInterner {
+ public:
+  // Frames in `own_code` are left out.
+  StackInterner(const ModuleMap& modules, AddressRange own_code);
+
+  StackId Intern(absl::Span<const uint64_t> captured, FrameProvider* provider,
+                 StackTable& table, uint64_t table_serial);
+
+ private:
+  struct Edge {
+    uint64_t word = 0;
+    StackId parent{};
+    StackId child{};
+  };
+
+  StackId Child(StackId parent, uint64_t word, FrameProvider* provider,
+                StackTable& table);
+  FrameId NativeFrame(const Mapping* mapping, uint64_t pc, StackTable& table);
+
+  const ModuleMap& modules_;
+  const AddressRange own_code_;
+
+  // What is known of the table with this serial.
+  const StackTable* table_ = nullptr;
+  uint64_t table_serial_ = 0;
+  std::vector<Edge> edges_;
+  std::vector<FunctionId> functions_;  // By mapping.
+};
+
+}  // namespace prof
+
+#endif  // LIBPROF_PROFILER_CAPTURE_INTERNER_H_

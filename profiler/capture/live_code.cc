@@ -1,0 +1,162 @@
+#include "profiler/capture/live_code.h"
+
+#include <ucontext.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <iterator>
+#include <utility>
+
+#include "absl/base/attributes.h"
+#include "profiler/capture/process_memory.h"
+#include "profiler/capture/reader_count.h"
+#include "profiler/capture/words.h"
+
+namespace prof {
+namespace {
+
+static_assert(ModuleMap::kLimit == 1 << kCodeTagBits);
+
+ABSL_CONST_INIT RuleCache shared_rule_cache;
+std::atomic<const ModuleSnapshot*> published_snapshot{nullptr};
+ABSL_CONST_INIT ReaderCount snapshot_readers;
+ABSL_CONST_INIT ReaderCount unloadable_image_readers;
+std::atomic<int> unloads_in_progress{0};
+std::atomic<uint64_t> fiber_return_address{0};
+pid_t publishing_process = 0;
+
+// The address that makecontext has a fiber's function return to.
+uint64_t FindFiberReturnAddress() {
+  uint64_t stack[32] = {};
+  ucontext_t context = {};
+  context.uc_stack.ss_sp = stack;
+  context.uc_stack.ss_size = sizeof(stack);
+  makecontext(
+      &context, [] {}, 0);
+  BufferMemory memory(reinterpret_cast<uint64_t>(stack), stack, sizeof(stack));
+  uint64_t address = 0;
+  memory.Read(Registers(context).Get(kStackPointer), &address);
+  return address;
+}
+
+}  // namespace
+
+RuleCache& SharedRuleCache() { return shared_rule_cache; }
+
+CodePublisher::CodePublisher() {
+  if (std::exchange(publishing_process, getpid()) != getpid()) {
+    // The threads that were counted did not come along through fork.
+    snapshot_readers.Reset();
+    unloadable_image_readers.Reset();
+  }
+  unloads_in_progress = 0;
+  fiber_return_address = FindFiberReturnAddress();
+}
+
+CodePublisher::~CodePublisher() = default;
+
+void CodePublisher::Publish(ModuleMap::Update update) {
+  if (update.snapshot == nullptr) return;
+  const bool first = snapshots_.empty();
+  snapshots_.push_back(std::move(update.snapshot));
+  published_snapshot = snapshots_.back().get();
+  if (first || update.unloaded) shared_rule_cache.Invalidate();
+  Reclaim();
+}
+
+void CodePublisher::Reclaim() {
+  if (snapshots_.size() > 1 && snapshot_readers.IsZero()) {
+    snapshots_.erase(snapshots_.begin(), std::prev(snapshots_.end()));
+  }
+}
+
+bool CodePublisher::Withdraw() {
+  published_snapshot = nullptr;
+  shared_rule_cache.Invalidate();
+  return snapshot_readers.AwaitZero();
+}
+
+void CodePublisher::BeginUnload() {
+  ++unloads_in_progress;
+  shared_rule_cache.Invalidate();
+  unloadable_image_readers.AwaitZero();
+}
+
+void CodePublisher::EndUnload() {
+  // A dlclose that began under an earlier publisher was not counted.
+  int count = unloads_in_progress;
+  while (count > 0 &&
+         !unloads_in_progress.compare_exchange_weak(count, count - 1)) {
+  }
+}
+
+Code LiveCode::Find(uint64_t pc) {
+  if (!reads_snapshot_) {
+    reads_snapshot_ = true;
+    snapshot_readers.Enter();
+    snapshot_ = published_snapshot;
+  }
+  if (snapshot_ == nullptr)
+    return {nullptr, 0, WordTag(WordKind::kUnmapped, 0)};
+  const Mapping* mapping = snapshot_->Find(pc);
+  if (mapping == nullptr || !(mapping->permanent || HoldOffUnloads()) ||
+      !image_.Open(*mapping)) {
+    return {nullptr, 0, WordTag(WordKind::kUnmapped, snapshot_->generation)};
+  }
+  return {&image_, mapping->loaded.eh_frame_hdr,
+          WordTag(WordKind::kMapped, mapping->index)};
+}
+
+bool LiveCode::IsRoot(uint64_t return_address, uint64_t sp) {
+  // The loader's entry point, which runs the constructors, may have no table.
+  return return_address == fiber_return_address.load() || IsTopOfFirstStack(sp);
+}
+
+bool LiveCode::HoldOffUnloads() {
+  if (holds_off_unloads_) return true;
+  unloadable_image_readers.Enter();
+  // A whole dlclose may have passed since the snapshot was taken.
+  holds_off_unloads_ =
+      unloads_in_progress == 0 && published_snapshot == snapshot_;
+  if (!holds_off_unloads_) unloadable_image_readers.Leave();
+  return holds_off_unloads_;
+}
+
+void LiveCode::Release() const {
+  if (holds_off_unloads_) unloadable_image_readers.Leave();
+  snapshot_readers.Leave();
+}
+
+// Probes and the fingerprint guard against a dlclose that no hook saw.
+bool LiveCode::Image::Open(const Mapping& mapping) {
+  if (mapping_ == &mapping) return true;
+  mapping_ = &mapping;
+  window_ = {};
+  const LoadedModule& loaded = mapping.loaded;
+  uint64_t fingerprint;
+  if (mapping.permanent || loaded.fingerprint_address == 0 ||
+      (Read(loaded.fingerprint_address, &fingerprint) &&
+       fingerprint == loaded.fingerprint)) {
+    return true;
+  }
+  mapping_ = nullptr;
+  return false;
+}
+
+bool LiveCode::Image::MoveWindow(uint64_t address, uint64_t size) {
+  for (AddressRange range : mapping_->loaded.readable) {
+    if (!range.Holds(address) || size > range.end - address) continue;
+    if (!mapping_->permanent) {
+      const Window pages = ProbePages(address, size);
+      if (pages.bytes == 0) return false;
+      range = {std::max(range.start, pages.start),
+               std::min(range.end, pages.start + pages.bytes)};
+    }
+    window_ = {range.start, range.end - range.start};
+    return true;
+  }
+  return false;
+}
+
+}  // namespace prof

@@ -1,0 +1,153 @@
+#include "profiler/modules/loaded_module.h"
+
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+#include <cstdlib>
+#include <cstring>
+#include <string_view>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "absl/types/span.h"
+#include "profiler/clock.h"
+
+namespace prof {
+namespace {
+
+uint64_t RoundUpTo(uint64_t value, uint64_t unit) {
+  return (value + unit - 1) / unit * unit;
+}
+
+std::string_view FindBuildIdNote(uint64_t address, const ElfW(Phdr) & segment) {
+  const uint64_t alignment = segment.p_align == 8 ? 8 : 4;
+  const char* notes = reinterpret_cast<const char*>(address);
+  for (uint64_t at = 0; at + sizeof(ElfW(Nhdr)) <= segment.p_filesz;) {
+    ElfW(Nhdr) note;
+    std::memcpy(&note, notes + at, sizeof(note));
+    const uint64_t name = at + sizeof(note);
+    const uint64_t value = RoundUpTo(name + note.n_namesz, alignment);
+    if (value + note.n_descsz > segment.p_filesz) break;
+    if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 &&
+        std::memcmp(notes + name, "GNU", 4) == 0) {
+      return {notes + value, note.n_descsz};
+    }
+    at = RoundUpTo(value + note.n_descsz, alignment);
+  }
+  return {};
+}
+
+std::string LinkTarget(const std::string& link) {
+  std::string target(PATH_MAX, '\0');
+  const ssize_t size = readlink(link.c_str(), target.data(), target.size());
+  return target.substr(0, std::max<ssize_t>(size, 0));
+}
+
+// The kernel's name for the file, which no chdir or rename makes wrong. Empty
+// without /proc. Reading links takes none of the host's descriptors.
+std::string MappedPath(const LoadedModule& module) {
+  const uint64_t page = getpagesize();
+  for (const AddressRange& segment : module.readable) {
+    std::string path = LinkTarget(absl::StrCat(
+        "/proc/self/map_files/", absl::Hex(segment.start / page * page), "-",
+        absl::Hex(RoundUpTo(segment.end, page))));
+    if (!path.empty()) return path;
+  }
+  // With no interpreter, the executable may be the loader, run by hand.
+  if (module.name.empty() && getauxval(AT_BASE) != 0) {
+    return LinkTarget("/proc/self/exe");
+  }
+  return "";
+}
+
+std::string ResolvedPath(const std::string& name) {
+  const char* path = name.empty()
+                         ? reinterpret_cast<const char*>(getauxval(AT_EXECFN))
+                         : name.c_str();
+  if (path == nullptr) return "";
+  std::string resolved(PATH_MAX, '\0');
+  return realpath(path, resolved.data()) != nullptr ? resolved.c_str() : path;
+}
+
+}  // namespace
+
+LoadedModule::LoadedModule(const dl_phdr_info& info)
+    : name(info.dlpi_name != nullptr ? info.dlpi_name : ""),
+      bias(info.dlpi_addr) {
+  const auto segments = absl::MakeConstSpan(info.dlpi_phdr, info.dlpi_phnum);
+  for (const ElfW(Phdr) & segment : segments) {
+    if (segment.p_type != PT_LOAD) continue;
+    const AddressRange range = {bias + segment.p_vaddr,
+                                bias + segment.p_vaddr + segment.p_filesz};
+    if (segment.p_flags & PF_R) readable.push_back(range);
+    if (segment.p_flags & PF_X) {
+      code = {code.end == 0 ? range.start : code.start, range.end};
+    }
+  }
+  const auto is_mapped = [&](uint64_t address, uint64_t bytes) {
+    return std::any_of(readable.begin(), readable.end(), [&](auto range) {
+      return range.Holds(address) && bytes <= range.end - address;
+    });
+  };
+  std::string_view id;
+  for (const ElfW(Phdr) & segment : segments) {
+    const uint64_t address = bias + segment.p_vaddr;
+    if (!is_mapped(address, segment.p_filesz)) continue;
+    if (segment.p_type == PT_GNU_EH_FRAME) eh_frame_hdr = address;
+    if (segment.p_type == PT_NOTE && id.empty()) {
+      id = FindBuildIdNote(address, segment);
+    }
+  }
+  build_id = absl::BytesToHexString({id.data(), id.size()});
+  // Failing a build id: where .eh_frame is, and how many functions it has.
+  const uint64_t address = id.size() >= sizeof(fingerprint)
+                               ? reinterpret_cast<uint64_t>(id.data())
+                               : eh_frame_hdr + 4;
+  if (is_mapped(address, sizeof(fingerprint))) {
+    fingerprint_address = address;
+    std::memcpy(&fingerprint, reinterpret_cast<const void*>(address),
+                sizeof(fingerprint));
+  }
+}
+
+bool LoadedModule::SameAs(const LoadedModule& other) const {
+  return bias == other.bias && code.end == other.code.end &&
+         fingerprint == other.fingerprint && name == other.name &&
+         build_id == other.build_id;
+}
+
+ModuleFile LoadedModule::FindFile() const {
+  ModuleFile file{name, build_id};
+  const uint64_t vdso = getauxval(AT_SYSINFO_EHDR);
+  if (!readable.empty() && readable[0].Holds(vdso)) {
+    file.path = "[vdso]";
+    return file;
+  }
+  // A build id is proof enough, and hundreds of libraries then start quickly.
+  const bool lasting_name = name[0] == '/' && name.rfind("/proc/", 0) != 0;
+  if (lasting_name && !build_id.empty()) return file;
+
+  const std::string mapped = MappedPath(*this);
+  absl::string_view path = mapped;
+  const bool deleted = absl::ConsumeSuffix(&path, " (deleted)");
+  file.path = path.empty() ? ResolvedPath(name) : std::string(path);
+  // A file in memory can only be opened by the name that it was loaded by.
+  if (file.path.rfind("/memfd:", 0) == 0 && !name.empty()) file.path = name;
+  if (!build_id.empty()) return file;
+
+  struct stat status;
+  if (deleted || stat(file.path.c_str(), &status) != 0) {
+    file.modified_ns = -1;
+    return file;
+  }
+  file.file_bytes = status.st_size;
+  file.modified_ns =
+      status.st_mtim.tv_sec * kNsPerSecond + status.st_mtim.tv_nsec;
+  return file;
+}
+
+}  // namespace prof

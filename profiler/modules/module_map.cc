@@ -1,0 +1,122 @@
+#include "profiler/modules/module_map.h"
+
+#include <link.h>
+#include <sys/auxv.h>
+
+#include <algorithm>
+#include <exception>
+#include <iterator>
+#include <utility>
+
+namespace prof {
+namespace {
+
+// Far more loads than can pass between a capture and its first interning, and
+// few enough that a generation which has wrapped is forgotten.
+constexpr size_t kMaxArrivals = 4096;
+
+// Empty if memory ran out: an exception must not pass through the loader.
+std::vector<LoadedModule> ListLoadedModules() {
+  std::vector<LoadedModule> modules;
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, size_t, void* data) {
+        auto& list = *static_cast<std::vector<LoadedModule>*>(data);
+        try {
+          list.emplace_back(*info);
+          return 0;
+        } catch (const std::exception&) {
+          list.clear();
+          return 1;
+        }
+      },
+      &modules);
+  return modules;
+}
+
+// dlopen appends to the list, so all up to the loader came with the program.
+size_t CountPermanent(const std::vector<LoadedModule>& modules) {
+  const uint64_t loader = getauxval(AT_BASE);
+  for (size_t i = 1; i < modules.size(); ++i) {
+    if (modules[i].bias == loader) return i + 1;
+  }
+  return 1;
+}
+
+}  // namespace
+
+const Mapping* ModuleSnapshot::Find(uint64_t pc) const {
+  const auto after = std::upper_bound(rows.begin(), rows.end(), pc,
+                                      [](uint64_t address, const Row& row) {
+                                        return address < row.code.start;
+                                      });
+  if (after == rows.begin() || !std::prev(after)->code.Holds(pc))
+    return nullptr;
+  return std::prev(after)->mapping;
+}
+
+ModuleMap::Update ModuleMap::Refresh() {
+  std::vector<LoadedModule> modules = ListLoadedModules();
+  const size_t permanent = CountPermanent(modules);
+  ModuleSnapshot next;
+  next.generation = (current_.generation + 1) % kLimit;
+  size_t kept = 0;
+  for (size_t i = 0; i < modules.size(); ++i) {
+    const AddressRange code = modules[i].code;
+    if (code.end <= code.start) continue;
+    const Mapping* mapping = current_.Find(code.start);
+    if (mapping != nullptr && mapping->loaded.SameAs(modules[i])) {
+      ++kept;
+    } else {
+      mapping = Remember(std::move(modules[i]), i < permanent);
+      if (mapping == nullptr) continue;
+      const std::lock_guard<std::mutex> lock(mutex_);
+      arrivals_.push_back({current_.generation, mapping});
+      if (arrivals_.size() > kMaxArrivals) arrivals_.pop_front();
+    }
+    next.rows.push_back({code, mapping});
+  }
+  const bool unloaded = kept < current_.rows.size();
+  if (!unloaded && kept == next.rows.size()) return {};
+  std::sort(next.rows.begin(), next.rows.end(),
+            [](auto a, auto b) { return a.code.start < b.code.start; });
+  current_ = next;
+  return {std::make_unique<ModuleSnapshot>(std::move(next)), unloaded};
+}
+
+// A plugin that is loaded again and again costs nothing more.
+const Mapping* ModuleMap::Remember(LoadedModule loaded, bool permanent) {
+  ModuleFile file = loaded.FindFile();
+  const std::lock_guard<std::mutex> lock(mutex_);
+  const auto [first, last] = by_bias_.equal_range(loaded.bias);
+  for (auto it = first; it != last; ++it) {
+    const Mapping& known = *it->second;
+    if (known.loaded.SameAs(loaded) && known.file.path == file.path &&
+        known.file.file_bytes == file.file_bytes &&
+        known.file.modified_ns == file.modified_ns) {
+      return &known;
+    }
+  }
+  if (mappings_.size() == kLimit) return nullptr;
+  const auto index = static_cast<uint32_t>(mappings_.size());
+  mappings_.push_back({std::move(loaded), std::move(file), index, permanent});
+  by_bias_.emplace(mappings_.back().loaded.bias, &mappings_.back());
+  return &mappings_.back();
+}
+
+const Mapping* ModuleMap::AtIndex(uint32_t index) const {
+  const std::lock_guard<std::mutex> lock(mutex_);
+  return index < mappings_.size() ? &mappings_[index] : nullptr;
+}
+
+const Mapping* ModuleMap::FoundAfter(uint32_t generation, uint64_t pc) const {
+  const std::lock_guard<std::mutex> lock(mutex_);
+  for (const Arrival& arrival : arrivals_) {
+    if (arrival.generation == generation &&
+        arrival.mapping->loaded.code.Holds(pc)) {
+      return arrival.mapping;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace prof

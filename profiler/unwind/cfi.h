@@ -1,0 +1,41 @@
+#ifndef LIBPROF_PROFILER_UNWIND_CFI_H_
+#define LIBPROF_PROFILER_UNWIND_CFI_H_
+
+#include <cstdint>
+
+#include "profiler/unwind/eh_frame.h"
+#include "profiler/unwind/registers_x86_64.h"
+
+namespace prof {
+
+// Where the caller's value of a register is.
+enum class Saved : uint8_t {
+  kUnchanged,
+  kUndefined,
+  kAtOffset,  // From the CFA, which is the stack pointer before the call.
+  kIsOffset,
+  kInRegister,
+  kAtExpression,
+  kIsExpression,
+};
+
+// How to get from one instruction to its caller: a row of DWARF's call frame
+// table. Small, because several lie on the stack of a signal handler.
+struct CfiRow {
+  static constexpr uint8_t kCfaIsExpression = 0xff;
+
+  // An offset, a register, or an expression's distance from the function.
+  int32_t operand[kRegisterCount] = {};
+  int32_t cfa_offset = 0;
+  int32_t cfa_expression = 0;
+  Saved saved[kRegisterCount] = {};
+  uint8_t cfa_register = kRegisterCount;
+};
+
+// Runs the function's instructions up to `pc`. False if they are malformed.
+// Signal-safe.
+bool FindCfiRow(const FrameDescription& function, uint64_t pc, CfiRow* row);
+
+}  // namespace prof
+
+#endif  // LIBPROF_PROFILER_UNWIND_CFI_H_

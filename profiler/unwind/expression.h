@@ -1,0 +1,22 @@
+#ifndef LIBPROF_PROFILER_UNWIND_EXPRESSION_H_
+#define LIBPROF_PROFILER_UNWIND_EXPRESSION_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "profiler/unwind/memory.h"
+#include "profiler/unwind/registers_x86_64.h"
+
+namespace prof {
+
+// Evaluates the DWARF expression whose length lies at `address` in `image`,
+// with `initial` on its stack. Nothing if it is malformed, runs too long, or
+// needs a register or memory that is not known. Signal-safe.
+std::optional<uint64_t> EvaluateExpression(Memory& image, uint64_t address,
+                                           std::optional<uint64_t> initial,
+                                           const Registers& registers,
+                                           Memory& stack);
+
+}  // namespace prof
+
+#endif  // LIBPROF_PROFILER_UNWIND_EXPRESSION_H_

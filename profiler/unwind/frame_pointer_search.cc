@@ -1,0 +1,132 @@
+#include "profiler/unwind/frame_pointer_search.h"
+
+#include <algorithm>
+
+#include "profiler/unwind/eh_frame.h"
+#include "profiler/unwind/instructions_x86_64.h"
+#include "profiler/unwind/step.h"
+
+namespace prof {
+namespace {
+
+// Covers a large alloca, and bounds a vain search at about a millisecond.
+constexpr uint64_t kMaxSearchBytes = 1 << 20;
+
+class FramePointerSearch {
+ public:
+  FramePointerSearch(uint64_t pc, uint64_t sp, Memory& memory, CodeMap& code,
+                     RuleCache& cache)
+      : pc_(pc), sp_(sp), memory_(memory), code_(code), cache_(cache) {}
+
+  FoundFramePointer Run() {
+    const Code code = code_.Find(pc_);
+    FrameLayout layout;
+    if (code.image == nullptr ||
+        !layout.Find(*code.image, code.eh_frame_hdr, pc_)) {
+      return {};
+    }
+    // A frame that realigns its stack has an expression, and a copy of the
+    // return address in the usual place.
+    const CfiRow& row = layout.row();
+    if (row.cfa_register != kFramePointer &&
+        row.cfa_register != CfiRow::kCfaIsExpression) {
+      return {};
+    }
+    function_ = layout.function();
+    const uint64_t lowest = sp_ + PushedBytes(row);
+
+    // Most frames are as large as their prologue says. That also steps over
+    // the return addresses which earlier calls left among the locals.
+    const uint64_t expected =
+        lowest + GuessLocalBytes(*code.image, function_, pc_);
+    if (CallerOf(expected) != kNoCall && Follow(expected) != kAstray) {
+      return {expected};
+    }
+    const FoundFramePointer found = Scan(expected, expected + kMaxSearchBytes);
+    return found.value != 0 ? found : Scan(lowest, expected);
+  }
+
+ private:
+  enum Caller { kNoCall, kCallsAnother, kMayCall, kCalls };
+  enum Outcome { kAstray, kGoesOn, kComesBack };
+
+  static uint64_t PushedBytes(const CfiRow& row) {
+    int64_t bytes = 0;
+    for (unsigned number = 0; number < kRegisterCount; ++number) {
+      if (row.saved[number] != Saved::kAtOffset) continue;
+      bytes = std::max(bytes, -int64_t{row.operand[number]} - 16);
+    }
+    return bytes;
+  }
+
+  FoundFramePointer Scan(uint64_t from, uint64_t to) {
+    for (uint64_t fp = from; fp < to && memory_.View(fp, 16); fp += 8) {
+      const Caller caller = CallerOf(fp);
+      if (caller < kMayCall) continue;
+      const Outcome outcome = Follow(fp);
+      if (caller == kCalls && outcome != kAstray) return {fp};
+      // A stack that comes back to this function is most likely what is left of
+      // a call that this very frame made.
+      if (outcome == kGoesOn) return {fp, true};
+    }
+    return {};
+  }
+
+  Caller CallerOf(uint64_t fp) {
+    uint64_t return_address;
+    if (!memory_.Read(fp + 8, &return_address)) return kNoCall;
+    const Code code = code_.Find(return_address - 1);
+    if (code.image == nullptr) return kNoCall;
+    const CallInstruction call = CallBefore(*code.image, return_address);
+    if (call.kind == CallInstruction::kNone) return kNoCall;
+    if (call.kind == CallInstruction::kComputed) return kMayCall;
+    uint64_t target = call.operand;
+    const uint64_t slot = call.kind == CallInstruction::kThroughSlot
+                              ? call.operand
+                              : SlotOfStub(*code.image, call.operand);
+    if (slot != 0 && !memory_.Read(slot, &target)) return kMayCall;
+    if (target == function_) return kCalls;
+    // A slot may hold a hook, which goes on to the function by a tail call.
+    return slot != 0 ? kMayCall : kCallsAnother;
+  }
+
+  Outcome Follow(uint64_t fp) {
+    Registers registers(pc_, sp_);
+    registers.Set(kFramePointer, fp);
+    Walker walker(registers, Walker::kInstruction, memory_, code_, cache_);
+    uint64_t words[32];  // Garbage does not pass for this many frames.
+    const size_t count = walker.Walk(absl::MakeSpan(words));
+    if (walker.state() == Walker::kLost) return kAstray;
+    for (size_t i = 1; i < count; ++i) {
+      if (InFunction(words[i] % (uint64_t{1} << kAddressBits))) {
+        return kComesBack;
+      }
+    }
+    return kGoesOn;
+  }
+
+  bool InFunction(uint64_t pc) {
+    const Code code = code_.Find(pc);
+    FrameDescription description;
+    return code.image != nullptr &&
+           FindFrameDescription(*code.image, code.eh_frame_hdr, pc,
+                                &description) &&
+           description.start == function_;
+  }
+
+  const uint64_t pc_;
+  const uint64_t sp_;
+  Memory& memory_;
+  CodeMap& code_;
+  RuleCache& cache_;
+  uint64_t function_ = 0;
+};
+
+}  // namespace
+
+FoundFramePointer SearchFramePointer(uint64_t pc, uint64_t sp, Memory& memory,
+                                     CodeMap& code, RuleCache& cache) {
+  return FramePointerSearch(pc, sp, memory, code, cache).Run();
+}
+
+}  // namespace prof

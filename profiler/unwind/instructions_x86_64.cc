@@ -1,0 +1,131 @@
+#include "profiler/unwind/instructions_x86_64.h"
+
+#include <cstddef>
+#include <string_view>
+
+namespace prof {
+namespace {
+
+// '?' matches any byte.
+bool CodeIs(Memory& image, uint64_t address, std::string_view pattern) {
+  const uint8_t* code = image.View(address, pattern.size());
+  if (code == nullptr) return false;
+  for (size_t i = 0; i < pattern.size(); ++i) {
+    if (pattern[i] != '?' && static_cast<uint8_t>(pattern[i]) != code[i]) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// The address that the 32-bit displacement before `next` refers to.
+uint64_t RelativeTarget(Memory& image, uint64_t next) {
+  int32_t displacement;
+  return image.Read(next - 4, &displacement) ? next + displacement : 0;
+}
+
+constexpr std::string_view kEndbr = "\xf3\x0f\x1e\xfa";
+
+struct StubPattern {
+  std::string_view before;
+  std::string_view from_pc;
+  uint32_t pushed_bytes;
+};
+
+// The first match stands, so a longer context comes before its tail.
+constexpr StubPattern kStubPatterns[] = {
+    // mold's resolver: push %r11; push GOT+8; jmp *GOT+16.
+    {"", "\x41\x53\xff\x35????\xff\x25", 0},
+    // The usual one, entered with an index pushed: push GOT+8; jmp *GOT+16.
+    {"", "\xff\x35????\xff\x25", 8},
+    {"\xff\x35????", "\xff\x25", 16},
+    // An entry: [mov $index, %r11d;] jmp *slot; push $index; jmp resolver.
+    {"", "\x41\xbb????\xff\x25", 0},
+    {"", "\xff\x25", 0},
+    {"", "\xf2\xff\x25", 0},
+    {"", "\x68????\xe9", 0},
+    {"\x68????", "\xe9", 8},
+    // glibc's clone ends its table before: syscall; test %rax, %rax; jl; je.
+    {"", "\x0f\x05\x48\x85\xc0\x7c?\x74", 0},
+    {"\x0f\x05", "\x48\x85\xc0\x7c?\x74", 0},
+    {"", "\xc3", 0},  // ret
+};
+
+// The length of an instruction from its ModRM byte on.
+unsigned OperandBytes(uint8_t modrm, uint8_t sib) {
+  const unsigned mode = modrm >> 6;
+  if (mode == 3) return 1;
+  const bool has_sib = (modrm & 7) == 4;
+  const unsigned base = (has_sib ? sib : modrm) & 7;
+  const unsigned displacement = mode == 1 ? 1 : mode == 2 || base == 5 ? 4 : 0;
+  return 1 + has_sib + displacement;
+}
+
+}  // namespace
+
+std::optional<uint32_t> ReturnAddressOffsetInStub(Memory& image, uint64_t pc) {
+  if (CodeIs(image, pc, kEndbr)) pc += kEndbr.size();
+  for (const StubPattern& stub : kStubPatterns) {
+    if (CodeIs(image, pc, stub.from_pc) &&
+        CodeIs(image, pc - stub.before.size(), stub.before)) {
+      return stub.pushed_bytes;
+    }
+  }
+  return std::nullopt;
+}
+
+bool IsBoostFiberExit(Memory& image, uint64_t return_address) {
+  // push %rbp; jmp *%rbx; and there: xor %rdi, %rdi; call _exit; hlt.
+  if (!CodeIs(image, return_address - 3, "\x55\xff\xe3")) return false;
+  if (CodeIs(image, return_address, kEndbr)) return_address += kEndbr.size();
+  return CodeIs(image, return_address, "\x48\x31\xff\xe8????\xf4");
+}
+
+CallInstruction CallBefore(Memory& image, uint64_t return_address) {
+  if (CodeIs(image, return_address - 6, "\xff\x15")) {
+    return {CallInstruction::kThroughSlot,
+            RelativeTarget(image, return_address)};
+  }
+  if (CodeIs(image, return_address - 5, "\xe8")) {
+    // A chance 0xe8 in the instruction before would point outside the module.
+    const uint64_t target = RelativeTarget(image, return_address);
+    if (image.View(target, 1)) return {CallInstruction::kDirect, target};
+  }
+  for (unsigned length = 2; length <= 7; ++length) {
+    const uint8_t* code = image.View(return_address - length, length);
+    if (code != nullptr && code[0] == 0xff && (code[1] >> 3 & 7) == 2 &&
+        1 + OperandBytes(code[1], length > 2 ? code[2] : 0) == length) {
+      return {CallInstruction::kComputed, 0};
+    }
+  }
+  return {};
+}
+
+uint64_t SlotOfStub(Memory& image, uint64_t address) {
+  for (std::string_view prefix :
+       {kEndbr, std::string_view("\x41\xbb????"), std::string_view("\xf2")}) {
+    if (CodeIs(image, address, prefix)) address += prefix.size();
+  }
+  return CodeIs(image, address, "\xff\x25") ? RelativeTarget(image, address + 6)
+                                            : 0;
+}
+
+uint32_t GuessLocalBytes(Memory& image, uint64_t function, uint64_t pc) {
+  // Compilers move other instructions in among the pushes, but not many.
+  constexpr uint64_t kPrologueBytes = 64;
+  for (uint64_t at = function; at < pc && at < function + kPrologueBytes;
+       ++at) {
+    int8_t small;  // sub $bytes, %rsp
+    if (CodeIs(image, at, "\x48\x83\xec") && image.Read(at + 3, &small)) {
+      return small > 0 ? small : 0;
+    }
+    int32_t large;
+    if (CodeIs(image, at, "\x48\x81\xec") && image.Read(at + 3, &large)) {
+      return large > 0 ? large : 0;
+    }
+    if (CodeIs(image, at, "\x48\x83\xc4\x80")) return 128;  // add $-128, %rsp
+  }
+  return 0;
+}
+
+}  // namespace prof

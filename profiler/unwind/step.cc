@@ -1,0 +1,122 @@
+#include "profiler/unwind/step.h"
+
+#include <optional>
+
+#include "profiler/unwind/eh_frame.h"
+#include "profiler/unwind/expression.h"
+
+namespace prof {
+
+bool FrameLayout::Find(Memory& image, uint64_t eh_frame_hdr, uint64_t pc) {
+  FrameDescription description;
+  if (!FindFrameDescription(image, eh_frame_hdr, pc, &description)) {
+    return false;
+  }
+  image_ = &image;
+  pc_ = pc;
+  function_ = description.start;
+  is_signal_frame_ = description.is_signal_frame;
+  return FindCfiRow(description, pc, &row_);
+}
+
+bool FrameLayout::FindCfa(const Registers& registers, Memory& stack,
+                          uint64_t* cfa) const {
+  if (row_.cfa_register != CfiRow::kCfaIsExpression) {
+    *cfa = registers.Get(row_.cfa_register) + row_.cfa_offset;
+    return registers.Has(row_.cfa_register);
+  }
+  const std::optional<uint64_t> value = EvaluateExpression(
+      *image_, function_ + row_.cfa_expression, std::nullopt, registers, stack);
+  *cfa = value.value_or(0);
+  return value.has_value();
+}
+
+bool FrameLayout::Restore(unsigned number, uint64_t cfa,
+                          const Registers& registers, Memory& stack,
+                          uint64_t* value) const {
+  const int32_t operand = row_.operand[number];
+  switch (row_.saved[number]) {
+    case Saved::kUnchanged:
+      *value = number == kStackPointer ? cfa : registers.Get(number);
+      return number == kStackPointer ||
+             ((kCalleeSavedRegisters >> number & 1) && registers.Has(number));
+    case Saved::kUndefined:
+      return false;
+    case Saved::kAtOffset:
+      return stack.Read(cfa + operand, value);
+    case Saved::kIsOffset:
+      *value = cfa + operand;
+      return true;
+    case Saved::kInRegister:
+      *value = registers.Get(operand);
+      return registers.Has(operand);
+    case Saved::kAtExpression:
+    case Saved::kIsExpression:
+      break;
+  }
+  const std::optional<uint64_t> result =
+      EvaluateExpression(*image_, function_ + operand, cfa, registers, stack);
+  if (!result) return false;
+  *value = *result;
+  return row_.saved[number] == Saved::kIsExpression ||
+         stack.Read(*result, value);
+}
+
+bool FrameLayout::Step(Memory& stack, Registers& registers) const {
+  uint64_t cfa;
+  if (!FindCfa(registers, stack, &cfa)) return false;
+  Registers caller;
+  for (unsigned number = 0; number < kRegisterCount; ++number) {
+    uint64_t value;
+    if (Restore(number, cfa, registers, stack, &value)) {
+      caller.Set(number, value);
+    }
+  }
+  if (!caller.Has(kProgramCounter) || !caller.Has(kStackPointer)) return false;
+  // Callers lie higher, unless a signal changed stacks. vfork and longjmp keep
+  // the return address in a register, and need no stack for it.
+  const uint64_t lowest = registers.Get(kStackPointer) +
+                          (row_.saved[kProgramCounter] != Saved::kInRegister);
+  if (!is_signal_frame_ && caller.Get(kStackPointer) < lowest) return false;
+  registers = caller;
+  return true;
+}
+
+Rule FrameLayout::Compact() const {
+  const Rule complex(Rule::kComplex, 0, 0);
+  if (row_.saved[kProgramCounter] == Saved::kUndefined) {
+    return {Rule::kRoot, 0, 0};
+  }
+  if (is_signal_frame_ || row_.saved[kStackPointer] != Saved::kUnchanged ||
+      row_.saved[kProgramCounter] != Saved::kAtOffset ||
+      row_.operand[kProgramCounter] != -8) {
+    return complex;
+  }
+
+  uint32_t fp_slot = 0;
+  if (row_.saved[kFramePointer] != Saved::kUnchanged) {
+    const int64_t below = -int64_t{row_.operand[kFramePointer]};
+    if (row_.saved[kFramePointer] != Saved::kAtOffset || below <= 0 ||
+        below % 8 != 0 || below / 8 > Rule::kMaxFpSlot) {
+      return complex;
+    }
+    fp_slot = below / 8;
+  }
+
+  if (row_.cfa_register == kFramePointer && row_.cfa_offset > 0) {
+    return {Rule::kFromFp, static_cast<uint32_t>(row_.cfa_offset), fp_slot};
+  }
+  // A PLT's expression needs only the address and the stack pointer. Two stack
+  // pointers that share no bit tell an offset from anything cleverer.
+  BufferMemory nothing;
+  constexpr uint64_t kOtherSp = (uint64_t{1} << kAddressBits) - 1;
+  uint64_t offset, other;
+  if (!FindCfa({pc_, 0}, nothing, &offset) ||
+      !FindCfa({pc_, kOtherSp}, nothing, &other) ||
+      other - kOtherSp != offset || offset == 0 || offset > INT32_MAX) {
+    return complex;
+  }
+  return {Rule::kFromSp, static_cast<uint32_t>(offset), fp_slot};
+}
+
+}  // namespace prof

@@ -1,0 +1,183 @@
+#include "profiler/unwind/walker.h"
+
+#include <optional>
+
+#include "absl/base/attributes.h"
+#include "absl/base/optimization.h"
+#include "profiler/unwind/instructions_x86_64.h"
+#include "profiler/unwind/step.h"
+
+namespace prof {
+
+size_t Walker::Walk(absl::Span<uint64_t> out, uint64_t until) {
+  size_t count = 0;
+  arrived_ = false;
+  while (state_ == kWalking && !arrived_) {
+    count += WalkCached(out.subspan(count), until);
+    if (count == out.size()) break;
+    // No code lies there, so the step before this one went astray.
+    if (pc_ >> kAddressBits != 0 || (pc_ < kPageBytes && !AtInstruction())) {
+      state_ = kLost;
+      break;
+    }
+    const uint64_t sp = sp_;
+    Rule rule;
+    if (cache_.Find(epoch_, pc_, &rule) && rule.kind() != Rule::kComplex) {
+      out[count++] = pc_ | rule.tag();
+      StepByRule(rule);
+    } else {
+      out[count++] = StepSlowly();
+    }
+    // Above a signal frame there may be another stack, with anything between.
+    arrived_ = sp <= until && until < sp_ && !AtInstruction();
+  }
+  return count;
+}
+
+// Takes the steps that need nothing but the cache and the stack's window.
+size_t Walker::WalkCached(absl::Span<uint64_t> out, uint64_t until) {
+  const Memory::Window window = stack_.window();
+  uint64_t pc = pc_, sp = sp_, fp = fp_;
+  if (!window.Holds(sp, 8)) return 0;
+  uint64_t highest_cfa = window.start + window.bytes;
+  if (until >= sp && until < highest_cfa) highest_cfa = until;
+
+  const RuleCache& cache = cache_;
+  const uint64_t epoch = epoch_;
+  uint64_t* word = out.begin();
+  for (Rule rule; word != out.end() && cache.Find(epoch, pc, &rule);) {
+    uint64_t cfa = sp + rule.cfa_offset();
+    if (rule.kind() != Rule::kFromSp) {
+      if (rule.kind() != Rule::kFromFp) break;
+      cfa = fp + rule.cfa_offset();
+    }
+    if (ABSL_PREDICT_FALSE(cfa < sp + 8 || cfa > highest_cfa)) break;
+    if (rule.fp_offset() != 0) {
+      if (ABSL_PREDICT_FALSE(rule.fp_offset() > cfa - window.start)) break;
+      fp = window.Load<uint64_t>(cfa - rule.fp_offset());
+    }
+    *word++ = pc | rule.tag();
+    pc = window.Load<uint64_t>(cfa - 8) - 1;
+    sp = cfa;
+  }
+  pc_ = pc;
+  sp_ = sp;
+  fp_ = fp;
+  steps_ += word - out.begin();
+  return word - out.begin();
+}
+
+void Walker::StepByRule(Rule rule) {
+  if (rule.kind() == Rule::kRoot) {
+    state_ = kAtRoot;
+    return;
+  }
+  const uint64_t cfa =
+      (rule.kind() == Rule::kFromFp ? fp_ : sp_) + rule.cfa_offset();
+  uint64_t return_address;
+  if (cfa < sp_ + 8 || !stack_.Read(cfa - 8, &return_address)) {
+    state_ = kLost;
+    return;
+  }
+  if (rule.fp_offset() != 0 && !stack_.Read(cfa - rule.fp_offset(), &fp_)) {
+    fp_ = 0;
+  }
+  pc_ = return_address - 1;
+  sp_ = cfa;
+  ++steps_;
+}
+
+// Out of line, so that a warm walk does not pay for its stack.
+ABSL_ATTRIBUTE_NOINLINE uint64_t Walker::StepSlowly() {
+  const Code code = code_.Find(pc_);
+  const uint64_t word = pc_ | code.tag;
+  if (code.image == nullptr) {
+    state_ = kLost;
+    return word;
+  }
+  if (!AtInstruction() &&
+      (code_.IsRoot(pc_ + 1, sp_) || IsBoostFiberExit(*code.image, pc_ + 1))) {
+    state_ = kAtRoot;
+    return word + 1;  // No call lies before it, and maybe another function.
+  }
+  FrameLayout layout;
+  if (!layout.Find(*code.image, code.eh_frame_hdr, pc_)) {
+    StepWithoutTables(*code.image);
+    return word;
+  }
+  const Rule rule = layout.Compact();
+  if (rule.kind() == Rule::kComplex) {
+    StepByLayout(layout);
+    // A signal returns to the first instruction of its trampoline.
+    return word + (state_ == kWalking && AtInstruction());
+  }
+  cache_.Add(epoch_, pc_, rule.WithTag(code.tag));
+  StepByRule(rule);
+  return word;
+}
+
+// Guessing by the frame pointer would skip callers unseen. A cut is honest.
+void Walker::StepWithoutTables(Memory& image) {
+  const std::optional<uint32_t> offset =
+      AtInstruction() ? ReturnAddressOffsetInStub(image, pc_) : std::nullopt;
+  uint64_t return_address;
+  if (!offset || !stack_.Read(sp_ + *offset, &return_address)) {
+    state_ = kLost;
+    return;
+  }
+  checkpoint_.Set(kProgramCounter, return_address);
+  checkpoint_.Set(kStackPointer, sp_ + *offset + 8);
+  checkpoint_start_ = kReturnAddress;
+  LoadCheckpoint();
+}
+
+ABSL_ATTRIBUTE_NOINLINE void Walker::StepByLayout(FrameLayout& layout) {
+  // Most such frames can do with the three registers that are at hand.
+  Registers few(pc_ + 1, sp_);
+  if (fp_ != 0) few.Set(kFramePointer, fp_);
+  if (steps_ != 0 && layout.Step(stack_, few)) {
+    if (!layout.is_signal_frame()) {
+      pc_ = few.Get(kProgramCounter) - 1;
+      sp_ = few.Get(kStackPointer);
+      fp_ = few.Get(kFramePointer);
+      ++steps_;
+      return;
+    }
+    checkpoint_ = few;
+  } else if (!Replay(layout)) {
+    state_ = kLost;
+    return;
+  }
+  checkpoint_start_ = layout.is_signal_frame() ? kInstruction : kReturnAddress;
+  LoadCheckpoint();
+}
+
+// Brings the checkpoint up to the current frame, and one step beyond.
+bool Walker::Replay(FrameLayout& layout) {
+  for (size_t step = 0; step <= steps_; ++step) {
+    if (steps_ != 0) {
+      const uint64_t pc = checkpoint_.Get(kProgramCounter) -
+                          (step == 0 ? checkpoint_start_ : kReturnAddress);
+      const Code code = code_.Find(pc);
+      if (code.image == nullptr ||
+          !layout.Find(*code.image, code.eh_frame_hdr, pc)) {
+        return false;
+      }
+    }
+    if (!layout.Step(stack_, checkpoint_)) return false;
+  }
+  return true;
+}
+
+void Walker::ResumeWithFramePointer(uint64_t fp) {
+  if (!AtInstruction()) checkpoint_start_ = kReturnAddress;
+  checkpoint_.Clear();
+  checkpoint_.Set(kProgramCounter, pc_ + checkpoint_start_);
+  checkpoint_.Set(kStackPointer, sp_);
+  checkpoint_.Set(kFramePointer, fp);
+  LoadCheckpoint();
+  state_ = kWalking;
+  StepSlowly();
+}
+
+}  // namespace prof

@@ -1,0 +1,117 @@
+#ifndef LIBPROF_PROFILER_UNWIND_WALKER_H_
+#define LIBPROF_PROFILER_UNWIND_WALKER_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/types/span.h"
+#include "profiler/unwind/memory.h"
+#include "profiler/unwind/registers_x86_64.h"
+#include "profiler/unwind/rule_cache.h"
+
+namespace prof {
+
+class FrameLayout;
+
+// The module that holds an address.
+struct Code {
+  Memory* image = nullptr;  // Null if none does. Good until the next Find.
+  uint64_t eh_frame_hdr = 0;
+  // Joined with the address to make the frame's word. A module's tag must lie
+  // within kCodeTagMask.
+  uint64_t tag = 0;
+};
+
+// What the walker knows of a process's code.
+class CodeMap {
+ public:
+  virtual Code Find(uint64_t pc) = 0;
+  // Whether a stack begins with this return address, although no table says so.
+  virtual bool IsRoot(uint64_t /*return_address*/, uint64_t /*sp*/) {
+    return false;
+  }
+
+ protected:
+  ~CodeMap() = default;
+};
+
+// Walks one stack, from the inside out. A function of the registers, `stack`
+// and `code` alone: `cache` only saves it work. Signal-safe if they are.
+//
+//   Registers registers(context);
+//   Walker walker(registers, Walker::kInstruction, stack, code, cache);
+//   size_t frames = walker.Walk(words);
+//   bool whole = walker.state() == Walker::kAtRoot;
+class Walker {
+ public:
+  // What the program counter is.
+  enum Start : uint8_t { kInstruction, kReturnAddress };
+  enum State : uint8_t { kWalking, kAtRoot, kLost };
+
+  // Refers to all its arguments, and changes `registers`.
+  Walker(Registers& registers, Start start, Memory& stack, CodeMap& code,
+         RuleCache& cache)
+      : stack_(stack),
+        code_(code),
+        cache_(cache),
+        epoch_(cache.epoch()),
+        checkpoint_(registers),
+        checkpoint_start_(start) {
+    LoadCheckpoint();
+  }
+
+  // Writes a word for each further frame: its code's tag, and an address inside
+  // its current instruction. Stops at the end of the stack or of `out`, or
+  // after the frame whose locals hold the address `until`.
+  size_t Walk(absl::Span<uint64_t> out, uint64_t until = 0);
+
+  State state() const { return state_; }
+  // Whether the last Walk stopped for `until`.
+  bool arrived() const { return arrived_; }
+
+  // Of the next frame, or the one at which the walk was lost.
+  uint64_t pc() const { return pc_; }
+  uint64_t sp() const { return sp_; }
+  uint64_t fp() const { return fp_; }  // 0 if it is not known.
+
+  // Goes on from a lost frame, whose word is already written, given its frame
+  // pointer.
+  void ResumeWithFramePointer(uint64_t fp);
+
+ private:
+  size_t WalkCached(absl::Span<uint64_t> out, uint64_t until);
+  uint64_t StepSlowly();
+  void StepByRule(Rule rule);
+  void StepWithoutTables(Memory& image);
+  void StepByLayout(FrameLayout& layout);
+  bool Replay(FrameLayout& layout);
+  void LoadCheckpoint() {
+    pc_ = checkpoint_.Get(kProgramCounter) - checkpoint_start_;
+    sp_ = checkpoint_.Get(kStackPointer);
+    fp_ = checkpoint_.Get(kFramePointer);
+    steps_ = 0;
+  }
+  bool AtInstruction() const {
+    return steps_ == 0 && checkpoint_start_ == kInstruction;
+  }
+
+  Memory& stack_;
+  CodeMap& code_;
+  RuleCache& cache_;
+  const uint64_t epoch_;
+
+  // Rules follow three registers only. The rare frame that needs another has
+  // the steps since the checkpoint taken again, with all of them.
+  Registers& checkpoint_;
+  Start checkpoint_start_;
+  State state_ = kWalking;
+  bool arrived_ = false;
+  size_t steps_ = 0;
+  uint64_t pc_ = 0;  // A return address less one.
+  uint64_t sp_ = 0;
+  uint64_t fp_ = 0;
+};
+
+}  // namespace prof
+
+#endif  // LIBPROF_PROFILER_UNWIND_WALKER_H_
