@@ -1,6 +1,130 @@
 #include "cli/check/check.h"
 
+#include <cstdio>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "cli/common/flags.h"
+#include "cli/input/input.h"
+#include "report/budget/text_file.h"
+#include "report/budget/verdict.h"
+#include "report/strings/json_writer.h"
+
 namespace prof {
-int CheckCommand(const Arguments&) { return kExitError; }
+namespace {
+
+constexpr int kExitOverBudget = 1;
+
+absl::Status AddBudget(std::string_view text, std::vector<Budget>& budgets) {
+  absl::StatusOr<Budget> budget = ParseBudget(text);
+  if (budget.ok()) budgets.push_back(*std::move(budget));
+  return budget.status();
+}
+
+absl::Status AddBudgetFile(const std::string& path,
+                           std::vector<Budget>& budgets) {
+  const absl::StatusOr<std::string> text = ReadTextFile(path);
+  if (!text.ok()) return text.status();
+  const std::vector<TextLine> lines = MeaningfulLines(*text);
+  if (lines.empty()) return absl::InvalidArgumentError(path + " has no budget");
+  for (const TextLine& line : lines) {
+    const absl::Status status = AddBudget(line.text, budgets);
+    if (status.ok()) continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat(path, ":", line.number, ": ", status.message()));
+  }
+  return absl::OkStatus();
+}
+
+const char* OutcomeName(Outcome outcome) {
+  return outcome == Outcome::kPassed   ? "passed"
+         : outcome == Outcome::kFailed ? "failed"
+                                       : "undecided";
+}
+
+std::string AsText(const std::vector<Budget>& budgets,
+                   const std::vector<Verdict>& verdicts) {
+  std::string text;
+  for (size_t i = 0; i < budgets.size(); ++i) {
+    absl::StrAppend(&text, OutcomeName(verdicts[i].outcome), ": ",
+                    budgets[i].text, "\n  ", verdicts[i].explanation, "\n");
+  }
+  return text;
+}
+
+std::string AsJson(const std::vector<Budget>& budgets,
+                   const std::vector<Verdict>& verdicts) {
+  JsonWriter json;
+  json.BeginObject().Key("budgets").BeginArray();
+  for (size_t i = 0; i < budgets.size(); ++i) {
+    const Verdict& verdict = verdicts[i];
+    json.BeginObject().Field("budget", budgets[i].text);
+    json.Field("outcome", OutcomeName(verdict.outcome));
+    if (verdict.outcome != Outcome::kUndecided) {
+      json.Field("value", verdict.value).Field("limit", verdict.limit);
+    }
+    json.Field("explanation", verdict.explanation).EndObject();
+  }
+  return json.EndArray().EndObject().Take() + "\n";
+}
+
+}  // namespace
+
+int CheckCommand(const Arguments& arguments) {
+  std::vector<Budget> budgets;
+  JudgeOptions options;
+  options.how_to_update = "store it with --update-baseline";
+  bool as_json = false;
+  CommandLine command{
+      "check",
+      "FILE... --budget BUDGET [options]",
+      "Holds recordings or traces, read together, to budgets. A budget is\n"
+      "  METRIC [under FUNCTION] [in RANGE] [on THREAD] COMPARISON LIMIT\n"
+      "with a LIMIT such as 5ms, 1MiB, 10%, 10% of wall, or baseline + 10%.\n"
+      "Exits with 1 if a budget fails, and with 2 on an error or if the "
+      "recording\ncannot decide one.",
+      {{"budget", 'b', "BUDGET", "a budget; may be repeated",
+        [&](std::string_view text) { return AddBudget(text, budgets); }},
+       {"budgets", 0, "FILE", "a file with a budget on each line",
+        [&](std::string_view path) {
+          return AddBudgetFile(std::string(path), budgets);
+        }},
+       {"baseline", 0, "FILE", "the stored values that 'baseline' refers to",
+        StoreIn(options.baseline_file)},
+       {"baseline-name", 0, "NAME", "whose values in that file: a test's name",
+        StoreIn(options.baseline_name)},
+       {"update-baseline", 0, "", "store the values instead of comparing them",
+        StoreIn(options.update_baseline)},
+       {"json", 0, "", "print JSON", StoreIn(as_json)}},
+      {"prof check app.prof -b 'gpu_idle_cause in step < 10%'",
+       "prof check app.prof -b 'cpu <= baseline + 5%' --baseline "
+       "app.baseline"}};
+  AddSiteFlags(command.flags, options.sites);
+  Arguments files;
+  if (const auto exit = command.Parse(arguments, files)) return *exit;
+  if (files.empty()) return command.Fail("name a recording or a trace");
+  if (budgets.empty()) {
+    return command.Fail("give a budget, as in --budget 'cpu < 2s'");
+  }
+  const absl::StatusOr<Profile> profile = Input().Read(files);
+  if (!profile.ok()) return command.Fail(profile.status());
+
+  std::vector<Verdict> verdicts;
+  int exit = 0;
+  for (const Budget& budget : budgets) {
+    absl::StatusOr<Verdict> verdict = Judge(*profile, budget, options);
+    if (!verdict.ok()) return command.Fail(verdict.status());
+    if (verdict->outcome == Outcome::kFailed) exit = kExitOverBudget;
+    if (verdict->outcome == Outcome::kUndecided && exit == 0) exit = kExitError;
+    verdicts.push_back(*std::move(verdict));
+  }
+  const std::string output = (as_json ? AsJson : AsText)(budgets, verdicts);
+  if (std::fputs(output.c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
+    return command.Fail("cannot write to standard output");
+  }
+  return exit;
+}
 
 }  // namespace prof

@@ -1,0 +1,108 @@
+// Totals, sites and stacks.
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "api/query/arguments.h"
+#include "prof/query.h"
+#include "report/budget/budget.h"
+#include "report/query/query.h"
+
+namespace prof {
+namespace {
+
+struct Question {
+  Query query;
+  Selection selection;
+};
+
+absl::StatusOr<Question> ReadQuestion(const Profile& profile,
+                                      const prof_query* given) {
+  prof_query query;
+  const absl::Status status = ReadSized("query", given, &query, sizeof query);
+  if (!status.ok()) return status;
+  const absl::StatusOr<Metric> metric = MetricNamed(OrEmpty(query.metric));
+  if (!metric.ok()) return metric.status();
+
+  Question question;
+  question.query.metric = *metric;
+  // C lets an enum hold any int, and C++ does not.
+  int grouping = 0;
+  std::memcpy(&grouping, &query.grouping, sizeof grouping);
+  if (grouping == PROF_BY_FUNCTION) {
+    question.query.group_by = GroupBy::kFunction;
+  } else if (grouping == PROF_BY_SCOPE) {
+    question.query.group_by = GroupBy::kScope;
+  } else if (grouping != PROF_BY_SITE) {
+    return absl::InvalidArgumentError("the grouping is no prof_grouping");
+  }
+  Filter filter;
+  filter.thread = OrEmpty(query.thread);
+  filter.function = OrEmpty(query.function);
+  filter.scope = OrEmpty(query.scope);
+  absl::StatusOr<Selection> selection = Selection::Of(profile, filter);
+  if (!selection.ok()) return selection.status();
+  question.selection = *std::move(selection);
+  return question;
+}
+
+prof_site SiteRow(const Site& site) {
+  prof_site row{};
+  row.function = site.function.data();
+  row.file = site.file.data();
+  row.module = site.module.data();
+  row.operation = site.operation.data();
+  row.state = site.state.data();
+  row.self = site.self;
+  row.total = site.total;
+  row.line = static_cast<int>(site.line);
+  row.stack = Index(site.stack);
+  return row;
+}
+
+}  // namespace
+}  // namespace prof
+
+prof_status prof_profile_total(const prof_profile* profile,
+                               const prof_query* query, int64_t* total) {
+  return prof::WithProfile(profile, [&](const prof::Profile& source) {
+    if (total == nullptr) return prof::NullArgument("place for the total");
+    *total = 0;
+    const auto question = prof::ReadQuestion(source, query);
+    if (!question.ok()) return question.status();
+    *total = prof::Total(source, question->query.metric, question->selection);
+    return absl::OkStatus();
+  });
+}
+
+int64_t prof_profile_sites(const prof_profile* profile, const prof_query* query,
+                           prof_site* rows, size_t capacity, size_t row_size) {
+  prof::RowWriter writer(rows, capacity, row_size);
+  return writer.Run(profile, [&](const prof::Profile& source) {
+    const auto question = prof::ReadQuestion(source, query);
+    if (!question.ok()) return question.status();
+    const std::vector<prof::Site> sites =
+        prof::TopSites(source, question->query, question->selection);
+    return writer.Write(sites.size(),
+                        [&](size_t i) { return prof::SiteRow(sites[i]); });
+  });
+}
+
+int64_t prof_profile_stacks(const prof_profile* profile,
+                            const prof_query* query, prof_stack_cost* rows,
+                            size_t capacity, size_t row_size) {
+  prof::RowWriter writer(rows, capacity, row_size);
+  return writer.Run(profile, [&](const prof::Profile& source) {
+    const auto question = prof::ReadQuestion(source, query);
+    if (!question.ok()) return question.status();
+    auto sums =
+        prof::SumByStack(source, question->query.metric, question->selection);
+    std::sort(sums.begin(), sums.end(), [](const auto& a, const auto& b) {
+      return a.second != b.second ? a.second > b.second : a.first < b.first;
+    });
+    return writer.Write(sums.size(), [&](size_t i) {
+      return prof_stack_cost{sums[i].second, prof::Index(sums[i].first)};
+    });
+  });
+}

@@ -1,0 +1,108 @@
+// Reports, exports and verdicts.
+
+#include <cstdlib>
+#include <cstring>
+#include <new>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "api/query/arguments.h"
+#include "formats/export/export.h"
+#include "prof/query.h"
+#include "report/budget/verdict.h"
+#include "report/json/json_report.h"
+
+namespace prof {
+namespace {
+
+static_assert(Index(Outcome::kPassed) == PROF_PASSED &&
+              Index(Outcome::kFailed) == PROF_FAILED);
+
+// For the caller to free: `offset` bytes of room, and then the text.
+char* CopyForCaller(const std::string& text, size_t offset = 0) {
+  char* const block = static_cast<char*>(std::malloc(offset + text.size() + 1));
+  if (block == nullptr) throw std::bad_alloc();
+  std::memcpy(block + offset, text.c_str(), text.size() + 1);
+  return block;
+}
+
+absl::Status MakeReport(const Profile& profile, std::string_view format,
+                        char** report) {
+  if (report == nullptr) return NullArgument("place for the report");
+  if (format != "text" && format != "json") {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "'", format, "' is not a report's format; choose from text, json"));
+  }
+  *report = CopyForCaller(JsonReport(profile));
+  return absl::OkStatus();
+}
+
+absl::Status ExportAs(const Profile& profile, std::string_view format,
+                      const char* metric_name, const char* path) {
+  if (path == nullptr) return NullArgument("path");
+  ExportOptions options;
+  if (metric_name != nullptr) {
+    const absl::StatusOr<Metric> metric = MetricNamed(metric_name);
+    if (!metric.ok()) return metric.status();
+    options.metric = *metric;
+  }
+  const absl::StatusOr<ExportFormat> known = ParseExportFormat(format);
+  if (!known.ok()) return known.status();
+  options.format = *known;
+  const absl::Status status = ExportToFile(profile, options, path);
+  return status.ok() ? status : absl::DataLossError(status.message());
+}
+
+absl::Status CheckBudget(const Profile& profile, const prof_budget* given,
+                         prof_verdict** result) {
+  if (result == nullptr) return NullArgument("place for the verdict");
+  prof_budget request;
+  const absl::Status status =
+      ReadSized("budget", given, &request, sizeof request);
+  if (!status.ok()) return status;
+  const absl::StatusOr<Budget> budget = ParseBudget(OrEmpty(request.text));
+  if (!budget.ok()) return budget.status();
+  JudgeOptions options;
+  options.baseline_file = OrEmpty(request.baseline_file);
+  options.baseline_name = OrEmpty(request.baseline_name);
+  options.update_baseline = request.update_baseline != 0;
+  options.how_to_update = "a test stores it under PROF_UPDATE_BASELINES=1";
+  const absl::StatusOr<Verdict> verdict = Judge(profile, *budget, options);
+  if (!verdict.ok()) return verdict.status();
+
+  const std::string measure = budget->Measure();
+  char* const block = CopyForCaller(measure + '\0' + verdict->explanation,
+                                    sizeof(prof_verdict));
+  const char* const texts = block + sizeof(prof_verdict);
+  *result = new (block)
+      prof_verdict{static_cast<prof_outcome>(verdict->outcome), texts,
+                   texts + measure.size() + 1, verdict->value, verdict->limit};
+  return absl::OkStatus();
+}
+
+}  // namespace
+}  // namespace prof
+
+prof_status prof_profile_report(const prof_profile* profile, const char* format,
+                                char** report) {
+  if (report != nullptr) *report = nullptr;
+  return prof::WithProfile(profile, [&](const prof::Profile& source) {
+    return prof::MakeReport(source, prof::OrEmpty(format), report);
+  });
+}
+
+prof_status prof_profile_export(const prof_profile* profile, const char* format,
+                                const char* metric, const char* path) {
+  return prof::WithProfile(profile, [&](const prof::Profile& source) {
+    return prof::ExportAs(source, prof::OrEmpty(format), metric, path);
+  });
+}
+
+prof_status prof_profile_check(const prof_profile* profile,
+                               const prof_budget* budget,
+                               prof_verdict** verdict) {
+  if (verdict != nullptr) *verdict = nullptr;
+  return prof::WithProfile(profile, [&](const prof::Profile& source) {
+    return prof::CheckBudget(source, budget, verdict);
+  });
+}

@@ -1,0 +1,32 @@
+#ifndef LIBPROF_REPORT_BUDGET_EVIDENCE_H_
+#define LIBPROF_REPORT_BUDGET_EVIDENCE_H_
+
+#include <cstdint>
+#include <string>
+
+#include "profiler/profile.h"
+#include "report/budget/budget.h"
+
+namespace prof {
+
+// How far a profile can be trusted on what a budget measures.
+struct Evidence {
+  static constexpr int64_t kUnbounded = INT64_MAX;
+
+  // Why it says nothing on it, as when the metric was not captured. Or empty.
+  std::string missing;
+  // What was lost or not seen, which may hide some of it. Or empty.
+  std::string doubt;
+  // The most that the doubt can hide; kUnbounded if there is no telling.
+  int64_t hidden = 0;
+  // Sampled allocations can miss this much, so no lower limit can be held.
+  int64_t resolution = 0;
+};
+
+// `selection` is the budget's filter, or null if a name in it is absent.
+Evidence WeighEvidence(const Profile& profile, const Budget& budget,
+                       const Selection* selection);
+
+}  // namespace prof
+
+#endif  // LIBPROF_REPORT_BUDGET_EVIDENCE_H_
