@@ -1,0 +1,145 @@
+#ifndef LIBPROF_PROFILER_SYMBOLS_DWARF_UNIT_H_
+#define LIBPROF_PROFILER_SYMBOLS_DWARF_UNIT_H_
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "profiler/symbols/dwarf_format.h"
+#include "profiler/symbols/elf_file.h"
+
+namespace prof {
+
+class DwarfUnit;
+
+// The DWARF sections of one file, and the units read from them so far.
+class DwarfFile {
+ public:
+  // `supplement` holds what dwz moved out of the file, and may be null.
+  DwarfFile(ElfFile& file, DwarfFile* supplement);
+  ~DwarfFile();
+
+  // The offset of every unit, ascending.
+  const std::vector<uint64_t>& UnitOffsets();
+  // Null if it cannot be read. Units stay until Trim.
+  DwarfUnit* UnitAt(uint64_t offset);
+  DwarfUnit* UnitHolding(uint64_t offset);
+  // Forgets the units, and what was read for them if that is much.
+  void Trim();
+
+  // Counts steps of work. False once there were more than any well-formed file
+  // of this size needs: tables that share their parts can be endless to read.
+  bool Spend(uint64_t steps) { return (spent_ += steps) <= allowed_; }
+  void ReportDamage() { damaged_ = true; }
+  bool damaged() const { return damaged_ || spent_ > allowed_; }
+
+  DwarfFile* const supplement;
+  Section& info;
+  Section& abbreviations;
+  Section& address_ranges;
+  Section& addresses;
+  Section& lines;
+  Section& line_strings;
+  Section& ranges;
+  Section& range_lists;
+  Section& strings;
+  Section& string_offsets;
+
+ private:
+  ElfFile& file_;
+  std::vector<uint64_t> unit_offsets_;
+  std::map<uint64_t, std::unique_ptr<DwarfUnit>> units_;
+  uint64_t spent_ = 0;
+  uint64_t allowed_;
+  bool damaged_ = false;
+};
+
+// The attributes of an entry that matter here.
+struct DwarfEntry {
+  DwarfTag tag{};
+  DwarfValue name, linkage_name;
+  DwarfValue origin;  // The abstract instance or the declaration.
+  DwarfValue low_pc, high_pc, ranges;
+  DwarfValue call_file, call_line;
+  DwarfValue line_table, directory;
+};
+
+struct DwarfReference {
+  DwarfUnit* unit = nullptr;
+  uint64_t offset = 0;
+};
+
+// One unit of .debug_info.
+class DwarfUnit {
+ public:
+  // Given an entry of a function or an inlined call, and its depth in the tree.
+  using CodeVisitor =
+      absl::FunctionRef<void(uint64_t offset, const DwarfEntry&, size_t depth)>;
+
+  static std::unique_ptr<DwarfUnit> Read(DwarfFile& file, uint64_t offset);
+
+  DwarfFile& file() const { return file_; }
+  const DwarfEntry& root() const { return root_; }
+
+  // Visits functions and, while `with_inlines` is true, inlined calls.
+  void ForEachCodeEntry(const bool& with_inlines, CodeVisitor visit);
+  DwarfEntry EntryAt(uint64_t offset);
+  // The namespace, type or function around an entry, or 0.
+  uint64_t ScopeOf(uint64_t offset);
+
+  void ForEachRange(const DwarfEntry& entry,
+                    absl::FunctionRef<void(uint64_t, uint64_t)> visit);
+  std::string_view Text(const DwarfValue& value) const;
+  DwarfReference Follow(const DwarfValue& value);
+
+ private:
+  struct Field {
+    DwarfAttribute attribute;
+    DwarfForm form;
+    int bytes;
+    int64_t constant;
+  };
+  struct Abbreviation {
+    uint64_t code;
+    DwarfTag tag;
+    bool has_children;
+    int bytes;  // Of all its fields, or kVariableFormBytes.
+    uint32_t first_field, end_field;
+  };
+  struct Scope {
+    uint64_t start, end;
+    size_t parent;
+  };
+
+  DwarfUnit(DwarfFile& file, uint64_t offset) : file_(file), offset_(offset) {}
+  bool ReadNextAbbreviation();
+  const Abbreviation* FindAbbreviation(uint64_t code);
+  DwarfEntry ReadEntry(SectionCursor& cursor, const Abbreviation& abbreviation);
+  void SkipEntry(SectionCursor& cursor, const Abbreviation& abbreviation) const;
+  uint64_t Address(const DwarfValue& value) const;
+  void ForEachListedRange(uint64_t offset,
+                          absl::FunctionRef<void(uint64_t, uint64_t)> visit);
+
+  DwarfFile& file_;
+  const uint64_t offset_;
+  uint64_t root_offset_ = 0;
+  uint64_t end_ = 0;
+  DwarfEncoding encoding_;
+  DwarfEntry root_;
+  uint64_t string_offsets_base_ = 0;
+  uint64_t addresses_base_ = 0;
+  uint64_t range_lists_base_ = 0;
+  // Read only as far as needed: of most units, only the root is.
+  uint64_t next_abbreviation_ = 0;
+  std::vector<Abbreviation> abbreviations_;
+  std::vector<uint32_t> abbreviation_by_code_;  // Positions plus one.
+  std::vector<Field> fields_;
+  std::vector<Scope> scopes_;  // By start. The first is the whole unit.
+};
+
+}  // namespace prof
+
+#endif  // LIBPROF_PROFILER_SYMBOLS_DWARF_UNIT_H_
