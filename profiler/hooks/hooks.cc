@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <ctime>
 #include <exception>
+#include <map>
 #include <mutex>
 #include <utility>
 
@@ -31,6 +32,8 @@ struct Registry {
   // Under the loader's lock.
   Patcher* patcher = nullptr;
   std::vector<const std::vector<Hook>*> sets;
+  std::map<uint64_t, const std::function<void(bool)>*> unload_watches;
+  uint64_t last_unload_watch = 0;
 
   std::mutex watch_mutex;
   std::vector<const std::function<void()>*> watches;
@@ -121,10 +124,28 @@ void* DlsymAndReplace(void* handle, const char* symbol) {
   return ReplacementFor(RealDlsym(handle, symbol));
 }
 
+// Tells the watches up to number `last`, and returns the number of the newest.
+uint64_t AnnounceUnloading(bool unloading, uint64_t last) {
+  uint64_t newest = 0;
+  if (!HooksActive()) return newest;
+  Unnoticed([&] {
+    WithLoaderLock([&](LoaderCounts) {
+      const Registry& registry = *current_registry.load();
+      for (const auto& [number, watch] : registry.unload_watches) {
+        if (number <= last) (*watch)(unloading);
+      }
+      newest = registry.last_unload_watch;
+    });
+  });
+  return newest;
+}
+
 int DlcloseAndCatchUp(void* handle) {
   CatchUp();
+  const uint64_t told = AnnounceUnloading(true, UINT64_MAX);
   const int result = Original<int(void*)>(real_dlclose)(handle);
   CatchUp();
+  AnnounceUnloading(false, told);
   return result;
 }
 
@@ -185,24 +206,35 @@ class InstalledHooks final : public HookSet {
 
 class StartedWatch final : public ModuleWatch {
  public:
-  explicit StartedWatch(std::function<void()> changed)
-      : changed_(std::move(changed)) {}
+  StartedWatch(std::function<void()> changed,
+               std::function<void(bool)> unloading)
+      : changed_(std::move(changed)), unloading_(std::move(unloading)) {}
 
   void Apply() {
     loader_hooks_.Apply();
     CatchUp();
-    std::lock_guard lock(loader_hooks_.registry().watch_mutex);
-    loader_hooks_.registry().watches.push_back(&changed_);
+    Registry& registry = loader_hooks_.registry();
+    WithLoaderLock([&](LoaderCounts) {
+      number_ = ++registry.last_unload_watch;
+      if (unloading_) registry.unload_watches[number_] = &unloading_;
+    });
+    std::lock_guard lock(registry.watch_mutex);
+    registry.watches.push_back(&changed_);
   }
 
   ~StartedWatch() override {
     if (!loader_hooks_.InThisProcess()) return;
-    std::lock_guard lock(loader_hooks_.registry().watch_mutex);
-    EraseValue(loader_hooks_.registry().watches, &changed_);
+    Registry& registry = loader_hooks_.registry();
+    WithLoaderLock(
+        [&](LoaderCounts) { registry.unload_watches.erase(number_); });
+    std::lock_guard lock(registry.watch_mutex);
+    EraseValue(registry.watches, &changed_);
   }
 
  private:
   const std::function<void()> changed_;
+  const std::function<void(bool)> unloading_;
+  uint64_t number_ = 0;
   InstalledHooks loader_hooks_{{}};
 };
 
@@ -269,8 +301,9 @@ void* ReplacementFor(void* function) {
 }
 
 absl::StatusOr<std::unique_ptr<ModuleWatch>> ModuleWatch::Start(
-    std::function<void()> changed) {
-  auto watch = std::make_unique<StartedWatch>(std::move(changed));
+    std::function<void()> changed, std::function<void(bool)> unloading) {
+  auto watch =
+      std::make_unique<StartedWatch>(std::move(changed), std::move(unloading));
   watch->Apply();
   return std::unique_ptr<ModuleWatch>(std::move(watch));
 }

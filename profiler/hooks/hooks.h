@@ -65,10 +65,14 @@ void* ReplacementFor(void* function);
 // the set of modules: on the host's thread where the call was seen, else from
 // PollModules. Never two at once, and never across a fork. It may call
 // dl_iterate_phdr, but nothing that sets dlerror.
+//
+// `unloading` gets true just before each dlclose that is seen, and false after
+// it and `changed`. Pairs may nest or overlap. It runs under WithLoaderLock.
 class ModuleWatch {
  public:
   static absl::StatusOr<std::unique_ptr<ModuleWatch>> Start(
-      std::function<void()> changed);
+      std::function<void()> changed,
+      std::function<void(bool)> unloading = nullptr);
   virtual ~ModuleWatch() = default;
 };
 

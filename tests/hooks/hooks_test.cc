@@ -172,6 +172,15 @@ TEST(Hooks, WatchSeesLoadsAndUnloads) {
   EXPECT_EQ(changes, 3);
 }
 
+TEST(Hooks, WatchIsWarnedOfUnloading) {
+  std::string events;
+  auto watch = *ModuleWatch::Start(
+      [&] { events += "changed "; },
+      [&](bool unloading) { events += unloading ? "before " : "after "; });
+  { Plugin plugin("libone.so"); }
+  EXPECT_EQ(events, "changed before changed after ");
+}
+
 TEST(Hooks, SurvivesConcurrentLoadsAndUnloads) {
   const int parent = getppid();
   std::atomic<int> loading{2};
