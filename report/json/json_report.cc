@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "report/json/json_tables.h"
+
 namespace prof {
 namespace {
 
@@ -80,6 +82,8 @@ void WriteDevices(JsonWriter& json, const Profile& profile) {
         .Field("busy_ns", summary.busy_ns)
         .Field("idle_ns", summary.idle_ns)
         .Field("span_ns", summary.span_ns)
+        .Field("compute_ns", summary.compute_ns)
+        .Field("communication_only_ns", summary.communication_only_ns)
         .EndObject();
   }
   json.EndArray();
@@ -167,6 +171,7 @@ std::string JsonReport(const Profile& profile,
   WriteTopSites(json.Key("by_site"), profile, GroupBy::kSite, options);
   WriteTopSites(json.Key("by_function"), profile, GroupBy::kFunction, options);
   WriteTopSites(json.Key("by_range"), profile, GroupBy::kScope, options);
+  WriteFindingsAndTables(json, profile, options);
   return json.EndObject().Take();
 }
 

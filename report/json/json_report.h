@@ -13,6 +13,7 @@ namespace prof {
 struct JsonReportOptions {
   size_t top = 20;  // The most rows in each list of sites, and in each table.
   SiteOptions sites;
+  std::string requests;  // The pattern for FindRequests.
 };
 
 // The object that `prof report --json` prints; docs/reports.md has its fields.

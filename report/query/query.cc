@@ -117,6 +117,21 @@ class SiteRows {
   uint64_t turn_ = 0;
 };
 
+std::vector<Site> LargestFirst(const SiteRows& rows, bool by_total) {
+  const auto rank = [&](const Site& site) {
+    return by_total ? std::pair(site.total, site.self)
+                    : std::pair(site.self, site.total);
+  };
+  std::vector<Site> sites;
+  for (const Site& site : rows.Sites()) {
+    if (rank(site).first != 0) sites.push_back(site);
+  }
+  std::stable_sort(
+      sites.begin(), sites.end(),
+      [&](const Site& a, const Site& b) { return rank(a) > rank(b); });
+  return sites;
+}
+
 template <typename StackOf>
 std::vector<std::pair<StackId, int64_t>> SumCosts(const Profile& profile,
                                                   Metric metric,
@@ -168,13 +183,17 @@ int64_t Total(const Profile& profile, Metric metric,
   return total;
 }
 
-Site SiteOf(const StackTable& stacks, SiteFinder& finder, StackId stack) {
-  const Place& place = finder.Find(stack);
+Site SiteOf(const StackTable& stacks, const Place& place) {
   Site site = SiteOfFrame(stacks, place.line);
   if (site.function.empty()) site.function = kUntracedName;
   site.operation = stacks.Name(place.op != FrameId{} ? place.op : place.api);
   site.state = stacks.Name(place.state);
   site.callee = stacks.Name(place.callee);
+  return site;
+}
+
+Site SiteOf(const StackTable& stacks, SiteFinder& finder, StackId stack) {
+  Site site = SiteOf(stacks, finder.Find(stack));
   site.stack = stack;
   return site;
 }
@@ -196,19 +215,18 @@ std::vector<Site> TopSites(const Profile& profile, const Query& query,
                stack, value);
     }
   }
-  const auto rank = [&](const Site& site) {
-    return query.by_total ? std::pair(site.total, site.self)
-                          : std::pair(site.self, site.total);
-  };
-  std::vector<Site> sites;
-  for (const Site& site : rows.Sites()) {
-    if (rank(site).first != 0) sites.push_back(site);
-  }
-  std::stable_sort(
-      sites.begin(), sites.end(),
-      [&](const Site& a, const Site& b) { return rank(a) > rank(b); });
+  std::vector<Site> sites = LargestFirst(rows, query.by_total);
   sites.resize(std::min(sites.size(), query.limit));
   return sites;
+}
+
+std::vector<Site> SumBySite(
+    const StackTable& stacks, SiteFinder& finder,
+    const std::vector<std::pair<StackId, int64_t>>& values) {
+  SiteRows rows(stacks, GroupBy::kSite);
+  for (const auto& [stack, value] : values)
+    rows.Add(SiteOf(stacks, finder, stack), stack, value);
+  return LargestFirst(rows, false);
 }
 
 std::string DescribeSite(const Site& site) {

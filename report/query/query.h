@@ -61,8 +61,14 @@ int64_t Total(const Profile& profile, Metric metric,
 std::vector<std::pair<StackId, int64_t>> SumByStack(
     const Profile& profile, Metric metric, const Selection& selection = {});
 
+// Sums any values of stacks into sites, the largest self first.
+std::vector<Site> SumBySite(
+    const StackTable& stacks, SiteFinder& finder,
+    const std::vector<std::pair<StackId, int64_t>>& values);
+
 // The site of one stack, with no values.
 Site SiteOf(const StackTable& stacks, SiteFinder& finder, StackId stack);
+Site SiteOf(const StackTable& stacks, const Place& place);
 
 // "Load (io.cc:12) > cudaMemcpy", printable and of a modest length.
 std::string DescribeSite(const Site& site);

@@ -43,6 +43,11 @@ bool IsSystemFunction(std::string_view name) {
              [&](const char* start) { return absl::StartsWith(name, start); });
 }
 
+// PyTorch's profiler opens a range of a new name for each step.
+bool IsProfilersStep(std::string_view name) {
+  return absl::StartsWith(name, "ProfilerStep#");
+}
+
 // A frame, as patterns see it. Paths get a leading '/', so that "/torch/" also
 // matches a relative one.
 struct FrameText {
@@ -109,19 +114,19 @@ bool SiteFinder::IsUsers(FrameId id) {
   const auto matches = [&](std::string_view pattern) {
     return text.Matches(pattern);
   };
-  const bool is_framework = function.kind == FrameKind::kSynthetic ||
-                            IsSystemFunction(text.name) ||
-                            absl::StartsWith(text.name, "<built-in ") ||
-                            std::any_of(std::begin(kSystemPatterns),
-                                        std::end(kSystemPatterns), matches) ||
-                            std::any_of(options_.frameworks.begin(),
-                                        options_.frameworks.end(), matches);
+  const bool is_framework =
+      function.kind == FrameKind::kSynthetic || IsSystemFunction(text.name) ||
+      absl::StartsWith(text.name, "<built-in ") || IsProfilersStep(text.name) ||
+      std::any_of(std::begin(kSystemPatterns), std::end(kSystemPatterns),
+                  matches) ||
+      std::any_of(options_.frameworks.begin(), options_.frameworks.end(),
+                  matches);
   owner = is_framework ? Owner::kFramework : Owner::kUser;
   return !is_framework;
 }
 
 size_t SiteFinder::FindLine(const std::vector<FrameId>& frames,
-                            const Place& place) {
+                            std::string_view api, std::string_view op) {
   const auto kind = [&](size_t i) {
     return stacks_.FunctionOf(frames[i]).kind;
   };
@@ -133,8 +138,8 @@ size_t SiteFinder::FindLine(const std::vector<FrameId>& frames,
   size_t last_interpreted = frames.size();
   for (; end < frames.size(); ++end) {
     if (kind(end) == FrameKind::kInterpreted) last_interpreted = end;
-    if (end > 0 && place.api != FrameId{} && kind(end) == FrameKind::kNative &&
-        BareName(name(end)) == stacks_.Name(place.api)) {
+    if (end > 0 && !api.empty() && kind(end) == FrameKind::kNative &&
+        BareName(name(end)) == api) {
       break;
     }
   }
@@ -147,22 +152,36 @@ size_t SiteFinder::FindLine(const std::vector<FrameId>& frames,
     // A trace puts the ranges of a library among the lines that called it.
     if (kind(i) == FrameKind::kRange && has_interpreted) continue;
     if (kind(i) == FrameKind::kNative &&
-        IsHostSideOfKernel(name(i), name(i + 1), stacks_.Name(place.op))) {
+        IsHostSideOfKernel(name(i), name(i + 1), op)) {
       continue;
     }
     line = i;
     if (to_skip-- <= 0) break;
   }
+  const auto calls_range = [&](size_t i) {
+    return kind(i) == FrameKind::kRange && i + 1 < end &&
+           kind(i + 1) == FrameKind::kRange;
+  };
   if (line == frames.size()) {
     if (has_interpreted) return last_interpreted;
-    return kind(0) == FrameKind::kRange ? 0 : end - 1;
+    if (kind(0) != FrameKind::kRange) return end - 1;
+    return IsProfilersStep(name(0)) && calls_range(0) ? 1 : 0;
   }
-  // With only ranges to go by, the operator that the user called says more than
+  // With only ranges to go by, the operator behind a CUDA call says more than
   // the range around it.
-  const bool calls_operator = kind(line) == FrameKind::kRange &&
-                              line + 1 < end &&
-                              kind(line + 1) == FrameKind::kRange;
-  return calls_operator && options_.skip_frames == 0 ? line + 1 : line;
+  const bool by_operator = !api.empty() && options_.skip_frames == 0;
+  return by_operator && calls_range(line) ? line + 1 : line;
+}
+
+Place SiteFinder::FindCaller(StackId stack, std::string_view api,
+                             std::string_view op) {
+  const std::vector<FrameId> frames = stacks_.Frames(stack);
+  Place place;
+  if (frames.empty()) return place;
+  const size_t line = FindLine(frames, api, op);
+  place.line = frames[line];
+  if (line + 1 < frames.size()) place.callee = frames[line + 1];
+  return place;
 }
 
 const Place& SiteFinder::Find(StackId stack) {
@@ -170,9 +189,8 @@ const Place& SiteFinder::Find(StackId stack) {
   if (found_[Index(stack)]) return place;
   found_[Index(stack)] = true;
 
-  std::vector<FrameId> frames = stacks_.Frames(stack);
-  for (; !frames.empty(); frames.pop_back()) {
-    const FrameId leaf = frames.back();
+  for (; stack != kEmptyStack; stack = stacks_[stack].parent) {
+    const FrameId leaf = stacks_[stack].frame;
     const FrameKind kind = stacks_.FunctionOf(leaf).kind;
     const std::string_view name = stacks_.Name(leaf);
     if (kind == FrameKind::kApi) {
@@ -186,10 +204,10 @@ const Place& SiteFinder::Find(StackId stack) {
       break;
     }
   }
-  if (frames.empty()) return place;
-  const size_t line = FindLine(frames, place);
-  place.line = frames[line];
-  if (line + 1 < frames.size()) place.callee = frames[line + 1];
+  const Place caller =
+      FindCaller(stack, stacks_.Name(place.api), stacks_.Name(place.op));
+  place.line = caller.line;
+  place.callee = caller.callee;
   return place;
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "profiler/stack_table.h"
@@ -41,13 +42,16 @@ class SiteFinder {
   explicit SiteFinder(const StackTable& stacks, SiteOptions options = {});
 
   const Place& Find(StackId stack);
+  // For the stack of a call's record, which has no frame for `api`.
+  Place FindCaller(StackId stack, std::string_view api,
+                   std::string_view op = {});
 
  private:
   enum class Owner : uint8_t { kUnknown, kUser, kFramework };
 
   bool IsUsers(FrameId frame);
-  // The index of the user's line in a stack that ends before `place.api`.
-  size_t FindLine(const std::vector<FrameId>& frames, const Place& place);
+  size_t FindLine(const std::vector<FrameId>& frames, std::string_view api,
+                  std::string_view op);
 
   const StackTable& stacks_;
   SiteOptions options_;

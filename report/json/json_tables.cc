@@ -1,0 +1,138 @@
+#include "report/json/json_tables.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "report/findings/findings.h"
+#include "report/tables/gpu_tables.h"
+#include "report/tables/range_table.h"
+
+namespace prof {
+namespace {
+
+template <typename Row, typename WriteFields>
+void WriteRows(JsonWriter& json, std::string_view key,
+               const std::vector<Row>& rows, size_t limit,
+               WriteFields write_fields) {
+  json.Key(key).BeginArray();
+  for (size_t i = 0; i < std::min(limit, rows.size()); ++i) {
+    json.BeginObject();
+    write_fields(rows[i]);
+    json.EndObject();
+  }
+  json.EndArray();
+}
+
+void WriteSite(JsonWriter& json, const Site& site) {
+  WriteSiteFields(json.Key("site").BeginObject(), site);
+  json.EndObject();
+}
+
+void WriteDurations(JsonWriter& json, const Durations& time) {
+  json.Field("count", time.count)
+      .Field("total_ns", time.total_ns)
+      .Field("mean_ns", time.mean_ns())
+      .Field("max_ns", time.max_ns);
+}
+
+void WriteSize(JsonWriter& json, std::string_view key,
+               const std::array<uint32_t, 3>& size) {
+  json.Key(key)
+      .BeginArray()
+      .Value(size[0])
+      .Value(size[1])
+      .Value(size[2])
+      .EndArray();
+}
+
+void WriteFindings(JsonWriter& json, const Findings& findings) {
+  json.Field("startup_ns", findings.startup_ns);
+  WriteRows(json, "findings", findings.list, findings.list.size(),
+            [&](const Finding& finding) {
+              json.Field("kind", finding.kind)
+                  .Field("title", finding.title)
+                  .Field("detail", finding.detail)
+                  .Field("advice", finding.advice);
+              WriteSite(json, finding.site);
+              const bool is_time = finding.unit == Unit::kNanoseconds;
+              json.Field("cost", finding.cost)
+                  .Field("unit", is_time ? "ns" : "bytes")
+                  .Field(is_time ? "saving_ns" : "saving_bytes", finding.saving)
+                  .Field("startup", finding.startup)
+                  .Field("warning", finding.warning);
+            });
+}
+
+void WriteGpuTables(JsonWriter& json, const Profile& profile, size_t limit) {
+  WriteRows(json, "kernels", KernelTable(profile), limit,
+            [&](const KernelRow& row) {
+              WriteDurations(json.Field("name", row.name), row.time);
+              WriteSize(json, "grid", row.grid);
+              WriteSize(json, "block", row.block);
+              json.Field("shapes", row.shapes);
+            });
+  WriteRows(json, "copies", CopyTable(profile), limit, [&](const CopyRow& row) {
+    json.Field("direction", DirectionName(row.direction))
+        .Field("pageable", row.pageable);
+    WriteDurations(json, row.time);
+    json.Field("bytes", row.bytes)
+        .Field("bytes_per_second", row.bytes_per_second());
+  });
+  WriteRows(json, "calls", CallTable(profile), limit, [&](const CallRow& row) {
+    WriteDurations(json.Field("name", row.name), row.time);
+  });
+}
+
+void WriteRange(JsonWriter& json, const RangeRow& row) {
+  json.Field("name", row.name)
+      .Field("count", row.count)
+      .Field("total_ns", row.total_ns)
+      .Field("median_ns", row.median_ns)
+      .Field("p99_ns", row.p99_ns)
+      .Field("max_ns", row.max_ns);
+  json.Key("slowest").BeginObject().Field("start_ns", row.slowest_start_ns);
+  WriteRows(json, "blame", row.slowest_blame, kMetricCount,
+            [&](const Blame& blame) {
+              json.Field("metric", Describe(blame.metric).name)
+                  .Field("value", blame.site.self);
+              WriteSite(json, blame.site);
+            });
+  json.EndObject();
+}
+
+void WriteRequests(JsonWriter& json, const Requests& requests,
+                   const JsonReportOptions& options) {
+  json.Key("requests")
+      .BeginObject()
+      .Field("range", options.requests.empty() ? "*request*" : options.requests)
+      .Field("count", requests.count)
+      .Field("inside_ns", requests.open.length_ns())
+      .Field("outside_ns", requests.outside_ns)
+      .Field("gpu_idle_inside_ns", requests.gpu_idle_inside_ns)
+      .Field("gpu_idle_outside_ns", requests.gpu_idle_outside_ns)
+      .Field("suspended_inside_ns", requests.suspended_inside_ns)
+      .Field("suspended_outside_ns", requests.suspended_outside_ns);
+  WriteRows(json, "idle_causes", requests.idle_causes, options.top,
+            [&](const Site& site) {
+              WriteSiteFields(json, site);
+              json.Field("self", site.self);
+            });
+  json.EndObject();
+}
+
+}  // namespace
+
+void WriteFindingsAndTables(JsonWriter& json, const Profile& profile,
+                            const JsonReportOptions& options) {
+  const std::optional<Requests> requests =
+      FindRequests(profile, options.requests, options.sites);
+  WriteFindings(json, FindProblems(profile, options.sites, requests));
+  WriteGpuTables(json, profile, options.top);
+  WriteRows(json, "ranges", RangeTable(profile, options.sites, options.top),
+            options.top, [&](const RangeRow& row) { WriteRange(json, row); });
+  if (requests) WriteRequests(json, *requests, options);
+}
+
+}  // namespace prof

@@ -1,0 +1,14 @@
+#ifndef LIBPROF_REPORT_JSON_JSON_TABLES_H_
+#define LIBPROF_REPORT_JSON_JSON_TABLES_H_
+
+#include "report/json/json_report.h"
+
+namespace prof {
+
+// Adds the fields that come from the profile's timeline to the open object.
+void WriteFindingsAndTables(JsonWriter& json, const Profile& profile,
+                            const JsonReportOptions& options);
+
+}  // namespace prof
+
+#endif  // LIBPROF_REPORT_JSON_JSON_TABLES_H_
