@@ -1,12 +1,14 @@
 #include "cli/input/input.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <string>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "cli/input/terminal.h"
 #include "report/strings/printable.h"
 #include "report/strings/units.h"
@@ -127,6 +129,15 @@ std::function<absl::Status(std::string_view)> StoreLimitIn(size_t& limit) {
     if (!absl::SimpleAtoi(value, &limit)) return NotA("a count", value);
     if (limit == 0) limit = std::numeric_limits<size_t>::max();
     return absl::OkStatus();
+  };
+}
+
+std::function<absl::Status(std::string_view)> StorePercentIn(double& percent) {
+  return [&percent](std::string_view value) {
+    const bool valid =
+        absl::SimpleAtod(absl::StripSuffix(value, "%"), &percent) &&
+        std::isfinite(percent) && percent >= 0;
+    return valid ? absl::OkStatus() : NotA("a percentage such as 10%", value);
   };
 }
 

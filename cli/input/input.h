@@ -4,7 +4,9 @@
 #include <cstddef>
 #include <functional>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -34,6 +36,24 @@ void AddSiteFlags(std::vector<Flag>& flags, SiteOptions& sites);
 std::function<absl::Status(std::string_view)> StoreMetricIn(
     std::optional<Metric>& metric);
 std::function<absl::Status(std::string_view)> StoreLimitIn(size_t& limit);
+// Takes "10%" or "10".
+std::function<absl::Status(std::string_view)> StorePercentIn(double& percent);
+
+// Stores the value that goes with the word.
+template <typename Target, typename Value>
+std::function<absl::Status(std::string_view)> StoreChoiceIn(
+    Target& target, std::vector<std::pair<std::string_view, Value>> choices) {
+  return [&target, choices = std::move(choices)](std::string_view word) {
+    std::string message = "choose from";
+    for (const auto& [name, value] : choices) {
+      message.append(name == choices[0].first ? " " : ", ").append(name);
+      if (name != word) continue;
+      target = value;
+      return absl::OkStatus();
+    }
+    return absl::InvalidArgumentError(message);
+  };
+}
 
 }  // namespace prof
 

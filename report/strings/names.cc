@@ -9,6 +9,8 @@ namespace prof {
 namespace {
 
 constexpr size_t kNowhere = std::string_view::npos;
+// Fewer would show little but the dots.
+constexpr size_t kLeastArgumentColumns = 12;
 
 bool IsIdentifierPart(char c) { return absl::ascii_isalnum(c) || c == '_'; }
 
@@ -100,6 +102,12 @@ std::string ShortName(std::string_view name, size_t columns) {
   std::string whole = Printable(name);
   if (Columns(whole) <= columns) return whole;
   const std::string bare = Printable(BareName(name));
+  // Instances of a template differ only in their arguments.
+  const size_t arguments = whole.find(bare + "<");
+  if (arguments != kNowhere &&
+      Columns(bare) + kLeastArgumentColumns <= columns) {
+    return CutEnd(whole.substr(arguments), columns);
+  }
   std::string_view rest = bare;
   while (Columns(rest) > columns) {
     const size_t at = rest.find("::");

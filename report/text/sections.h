@@ -1,0 +1,38 @@
+#ifndef LIBPROF_REPORT_TEXT_SECTIONS_H_
+#define LIBPROF_REPORT_TEXT_SECTIONS_H_
+
+#include <vector>
+
+#include "report/findings/findings.h"
+#include "report/text/text_report.h"
+
+namespace prof {
+
+// The parts of the text report. Each writes nothing if it has nothing to say.
+
+void WriteTitle(Page& page, const Profile& profile);
+void WriteSummary(Page& page, const Profile& profile,
+                  const TextReportOptions& options);
+void WriteFindings(Page& page, const Findings& findings);
+void WriteMetric(Page& page, const Profile& profile, Metric metric,
+                 GroupBy group_by, const TextReportOptions& options);
+void WriteTree(Page& page, const Profile& profile, Metric metric,
+               const TextReportOptions& options);
+void WriteRequests(Page& page, const Requests& requests,
+                   const TextReportOptions& options);
+void WriteGpuTables(Page& page, const Profile& profile, size_t limit);
+void WriteRanges(Page& page, const Profile& profile,
+                 const TextReportOptions& options);
+void WriteThreads(Page& page, const Profile& profile, size_t limit);
+void WriteCaveats(Page& page, const Profile& profile);
+
+// The heading of a list of this metric: the question that it answers.
+void WriteMetricHeading(Page& page, const Profile& profile, Metric metric);
+void WriteSelfAndTotal(Page& page, const Profile& profile, const Query& query);
+// The first `limit` sites, and one row for the rest of `total`.
+void WriteSites(Page& page, const std::vector<Site>& sites, Metric metric,
+                int64_t total, size_t limit);
+
+}  // namespace prof
+
+#endif  // LIBPROF_REPORT_TEXT_SECTIONS_H_

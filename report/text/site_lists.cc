@@ -1,0 +1,114 @@
+#include <algorithm>
+#include <limits>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "report/strings/units.h"
+#include "report/text/sections.h"
+
+namespace prof {
+namespace {
+
+std::string QuestionOf(Metric metric) {
+  switch (metric) {
+    case Metric::kCpu:
+      return "Where the CPU time went";
+    case Metric::kWall:
+      return "Where threads spent their time";
+    case Metric::kStalled:
+      return "Where threads waited for a core or the GIL";
+    case Metric::kSuspended:
+      return "Where threads slept";
+    case Metric::kGpuIdleCause:
+      return "What kept the GPU idle";
+    case Metric::kCpuIdleCause:
+      return "What the CPU waited for";
+    case Metric::kGpuTime:
+      return "Where the GPU time went";
+    case Metric::kGilWaitCause:
+      return "What held the GIL while others waited";
+    case Metric::kSyncWait:
+      return "Where threads waited for each other";
+    default:
+      break;
+  }
+  std::string description(Describe(metric).description);
+  description[0] = absl::ascii_toupper(description[0]);
+  return description;
+}
+
+}  // namespace
+
+void WriteSelfAndTotal(Page& page, const Profile& profile, const Query& query) {
+  const int64_t total = profile.Total(query.metric);
+  const bool by_range = query.group_by == GroupBy::kScope;
+  std::vector<Cells> rows;
+  for (const Site& site : TopSites(profile, query)) {
+    rows.push_back(
+        {FormatValue(query.metric, site.self), FormatShare(site.self, total),
+         FormatValue(query.metric, site.total), FormatShare(site.total, total),
+         std::string(by_range && site.function.empty() ? "(outside every range)"
+                                                       : site.function),
+         LocationOf(site)});
+  }
+  page.Table({{"self"},
+              {""},
+              {"total"},
+              {""},
+              {by_range ? "range" : "function", Column::kName},
+              {"heaviest line", Column::kPath}},
+             rows);
+}
+
+void WriteMetricHeading(Page& page, const Profile& profile, Metric metric) {
+  page.Heading(QuestionOf(metric),
+               absl::StrCat(Describe(metric).name, ": ",
+                            FormatValue(metric, profile.Total(metric))));
+}
+
+void WriteSites(Page& page, const std::vector<Site>& sites, Metric metric,
+                int64_t total, size_t limit) {
+  std::vector<Cells> rows;
+  int64_t rest = total;
+  // A row for one site left out would take that site's place.
+  const size_t shown =
+      sites.size() - 1 <= limit ? sites.size() : std::min(limit, sites.size());
+  for (size_t i = 0; i < shown; ++i) {
+    const Site& site = sites[i];
+    rest -= site.self;
+    rows.push_back({FormatValue(metric, site.self),
+                    FormatShare(site.self, total), std::string(site.function),
+                    LocationOf(site), ActionOf(site)});
+  }
+  if (shown < sites.size()) {
+    rows.push_back(
+        {FormatValue(metric, rest), FormatShare(rest, total),
+         absl::StrCat("(",
+                      FormatCount(static_cast<int64_t>(sites.size() - shown)),
+                      " more)"),
+         "", ""});
+  }
+  page.Table({{"self"},
+              {""},
+              {"site", Column::kName},
+              {"where", Column::kPath},
+              {"in", Column::kName}},
+             rows);
+}
+
+void WriteMetric(Page& page, const Profile& profile, Metric metric,
+                 GroupBy group_by, const TextReportOptions& options) {
+  if (profile.CostsOf(metric).empty()) return;
+  WriteMetricHeading(page, profile, metric);
+  Query query{metric, group_by, group_by == GroupBy::kScope, options.top,
+              options.sites};
+  if (group_by != GroupBy::kSite) {
+    WriteSelfAndTotal(page, profile, query);
+    return;
+  }
+  query.limit = std::numeric_limits<size_t>::max();
+  WriteSites(page, TopSites(profile, query), metric, profile.Total(metric),
+             options.top);
+}
+
+}  // namespace prof

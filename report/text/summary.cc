@@ -1,0 +1,182 @@
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "report/strings/units.h"
+#include "report/text/sections.h"
+
+namespace prof {
+namespace {
+
+std::string Lead(std::string_view label) {
+  return absl::StrFormat("  %-10s ", label);
+}
+
+std::string ProgramsOf(const Timeline& timeline) {
+  const size_t count = timeline.processes().size() - 1;
+  if (count == 0) return "Profile";
+  const Process& first = timeline.processes()[1];
+  const std::string_view name = timeline.stacks[first.name];
+  if (count > 1)
+    return absl::StrCat(name, name.empty() ? "" : ", ", count, " processes");
+  return absl::StrCat(
+      name.empty() ? "Process" : name, " (pid ", first.pid,
+      first.rank >= 0 ? absl::StrCat(", rank ", first.rank) : "", ")");
+}
+
+void WriteCpuLine(Page& page, const Profile& profile) {
+  if (profile.CostsOf(Metric::kWall).empty()) return;
+  const int64_t cpu_ns = profile.Total(Metric::kCpu);
+  const auto duration =
+      static_cast<double>(std::max<int64_t>(profile.duration_ns, 1));
+  page.Paragraph(Lead("CPU"),
+                 absl::StrFormat(
+                     "%s running (%.2f cores), %s stalled, %s suspended",
+                     FormatTime(cpu_ns), static_cast<double>(cpu_ns) / duration,
+                     FormatTime(profile.Total(Metric::kStalled)),
+                     FormatTime(profile.Total(Metric::kSuspended))));
+}
+
+void WriteDeviceLine(Page& page, const Timeline& timeline,
+                     const DeviceSummary& summary) {
+  const Device& device = timeline[summary.device];
+  std::string text = absl::StrCat(
+      "busy ", FormatShare(summary.busy_ns, summary.busy_ns + summary.idle_ns),
+      " (", FormatTime(summary.busy_ns), "), idle ",
+      FormatTime(summary.idle_ns));
+  if (summary.communication_only_ns > 0) {
+    absl::StrAppend(&text, "; computing ", FormatTime(summary.compute_ns),
+                    ", only communicating ",
+                    FormatTime(summary.communication_only_ns));
+  }
+  if (device.name != StringId{})
+    absl::StrAppend(&text, "; ", timeline.stacks[device.name]);
+  if (!summary.shared_with.empty()) {
+    absl::StrAppend(&text, "; shared by ", summary.shared_with.size() + 1,
+                    " processes");
+  } else if (timeline.processes().size() > 2) {
+    absl::StrAppend(&text, "; pid ", timeline[device.process].pid);
+  }
+  page.Paragraph(Lead(absl::StrCat("GPU ", device.ordinal)), text);
+}
+
+void WriteAnswer(Page& page, const Profile& profile, Metric metric,
+                 std::string_view label, std::string_view verb,
+                 const SiteOptions& sites) {
+  const std::vector<Site> top =
+      TopSites(profile, {metric, GroupBy::kSite, false, 1, sites});
+  if (top.empty()) return;
+  const int64_t total = profile.Total(metric);
+  page.Paragraph(Lead(label),
+                 absl::StrCat(FormatShare(top[0].self, total), " of ",
+                              FormatValue(metric, total), " ", verb, " ",
+                              DescribeSite(top[0])));
+}
+
+std::string LossesOf(const Timeline& timeline) {
+  std::vector<std::string> losses;
+  for (const Loss& loss : timeline.losses) {
+    if (loss.count == 0) continue;
+    losses.push_back(absl::StrCat(timeline.stacks[loss.reason], ": ",
+                                  FormatCount(loss.count)));
+  }
+  return absl::StrJoin(losses, ", ");
+}
+
+}  // namespace
+
+void WriteTitle(Page& page, const Profile& profile) {
+  const Timeline& timeline = profile.timeline;
+  std::string size = absl::StrCat(
+      FormatTime(profile.duration_ns), ", ",
+      Plural(static_cast<int64_t>(timeline.threads().size()) - 1, "thread"));
+  if (const int64_t samples = profile.Total(Metric::kSamples); samples > 0) {
+    absl::StrAppend(&size, ", ", Plural(samples, "sample"));
+  }
+  page.Heading(ProgramsOf(timeline), size);
+  if (IsSimulated(timeline)) {
+    page.Paragraph(
+        "  ",
+        "CUDA was simulated: the GPU times below are not those of a real GPU.",
+        Ink::kYellow);
+  }
+}
+
+void WriteSummary(Page& page, const Profile& profile,
+                  const TextReportOptions& options) {
+  page.EmptyLine();
+  WriteCpuLine(page, profile);
+  for (const DeviceSummary& device : profile.devices)
+    WriteDeviceLine(page, profile.timeline, device);
+  WriteAnswer(page, profile, Metric::kCpu, "Hottest", "in", options.sites);
+  WriteAnswer(page, profile, Metric::kGpuIdleCause, "GPU idle", "due to",
+              options.sites);
+  WriteAnswer(page, profile, Metric::kCpuIdleCause, "CPU waits", "for",
+              options.sites);
+  if (std::all_of(profile.costs.begin(), profile.costs.end(),
+                  [](const auto& costs) { return costs.empty(); })) {
+    page.Paragraph(
+        "  ", "Nothing was measured: there are no samples and no GPU work.");
+  }
+  if (const std::string losses = LossesOf(profile.timeline); !losses.empty()) {
+    page.Paragraph(Lead("Lost"), losses, Ink::kYellow);
+  }
+}
+
+void WriteFindings(Page& page, const Findings& findings) {
+  int rank = 0;
+  bool in_startup = false;
+  for (const Finding& finding : findings.list) {
+    if (finding.startup && !in_startup) {
+      page.Heading("Start-up", "paid once");
+      in_startup = true;
+    } else if (&finding == findings.list.data()) {
+      page.Heading("Findings", "by the most that a fix could save");
+    } else {
+      page.EmptyLine();
+    }
+    const auto amount = [&](int64_t value) {
+      return finding.unit == Unit::kBytes ? FormatBytes(value)
+                                          : FormatTime(value);
+    };
+    const std::string title =
+        finding.warning
+            ? absl::StrCat("Warning: ", finding.title, " (",
+                           amount(finding.cost), ")")
+            : absl::StrCat(finding.title, ": costs ", amount(finding.cost),
+                           ", a fix saves at most ", amount(finding.saving));
+    page.Paragraph(finding.warning ? "  !  " : absl::StrCat("  ", ++rank, ". "),
+                   title, finding.warning ? Ink::kYellow : Ink::kBold);
+    page.Paragraph("     at ", DescribeSite(finding.site), Ink::kCyan);
+    page.Paragraph("     ", finding.detail);
+    page.Paragraph("     Try: ", finding.advice);
+  }
+}
+
+void WriteCaveats(Page& page, const Profile& profile) {
+  const Timeline& timeline = profile.timeline;
+  std::map<std::string_view, std::set<std::string_view>> properties;
+  for (const Property& property : timeline.properties) {
+    properties[timeline.stacks[property.key]].insert(
+        timeline.stacks[property.value]);
+  }
+  page.Heading("About this recording");
+  std::vector<std::string> settings;
+  settings.reserve(properties.size());
+  for (const auto& [key, values] : properties)
+    settings.push_back(absl::StrCat(key, "=", absl::StrJoin(values, "/")));
+  if (!settings.empty())
+    page.Paragraph("  - ", absl::StrCat("Recorded with ",
+                                        absl::StrJoin(settings, ", "), "."));
+  for (const Note& note : timeline.notes)
+    page.Paragraph("  - ", timeline.stacks[note.text]);
+  const std::string losses = LossesOf(timeline);
+  page.Paragraph("  - ", losses.empty()
+                             ? "No losses were recorded."
+                             : absl::StrCat("Lost or guessed: ", losses, "."));
+}
+
+}  // namespace prof

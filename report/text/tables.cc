@@ -1,0 +1,215 @@
+#include <algorithm>
+#include <array>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "report/strings/units.h"
+#include "report/tables/gpu_tables.h"
+#include "report/text/sections.h"
+
+namespace prof {
+namespace {
+
+// The blame within the slowest takes a few rows a range.
+constexpr size_t kMostRangesWithBlame = 3;
+
+std::string Shown(size_t limit, size_t all) {
+  return limit < all ? absl::StrCat("top ", limit, " of ",
+                                    FormatCount(static_cast<int64_t>(all)))
+                     : "";
+}
+
+std::string SizeText(const std::array<uint32_t, 3>& size) {
+  if (size[0] == 0) return "";
+  if (size[2] > 1) return absl::StrCat(size[0], "x", size[1], "x", size[2]);
+  return size[1] > 1 ? absl::StrCat(size[0], "x", size[1])
+                     : absl::StrCat(size[0]);
+}
+
+Cells DurationCells(const Durations& time, const Cells& more) {
+  Cells cells{FormatTime(time.total_ns), FormatCount(time.count),
+              FormatTime(time.mean_ns()), FormatTime(time.max_ns)};
+  cells.insert(cells.end(), more.begin(), more.end());
+  return cells;
+}
+
+template <typename Row, typename CellsOf>
+void WriteTimedTable(Page& page, std::string_view title,
+                     const std::vector<Row>& table, size_t limit,
+                     std::vector<Column> columns, CellsOf cells_of) {
+  if (table.empty()) return;
+  page.Heading(title, Shown(limit, table.size()));
+  std::vector<Cells> rows;
+  for (size_t i = 0; i < std::min(limit, table.size()); ++i)
+    rows.push_back(DurationCells(table[i].time, cells_of(table[i])));
+  columns.insert(columns.begin(), {{"total"}, {"count"}, {"mean"}, {"max"}});
+  page.Table(columns, rows);
+}
+
+void WriteOtherMarkers(Page& page, const Profile& profile, size_t limit) {
+  std::vector<Cells> rows;
+  for (const MarkerSummary& marker : profile.markers) {
+    if (marker.kind == MarkerKind::kState ||
+        (marker.kind == MarkerKind::kRange && profile.has_whole_timeline))
+      continue;
+    rows.push_back(
+        {marker.kind == MarkerKind::kInstant ? "" : FormatTime(marker.total_ns),
+         FormatCount(marker.count),
+         std::string(profile.timeline.stacks[marker.name])});
+  }
+  if (rows.empty()) return;
+  page.Heading("Markers", Shown(limit, rows.size()));
+  rows.resize(std::min(rows.size(), limit));
+  page.Table({{"total"}, {"count"}, {"name", Column::kName}}, rows);
+}
+
+}  // namespace
+
+void WriteRequests(Page& page, const Requests& requests,
+                   const TextReportOptions& options) {
+  page.Heading("Requests", Plural(requests.count, "range"));
+  const auto pair = [](int64_t inside_ns, int64_t outside_ns,
+                       const char* label) {
+    return Cells{label, FormatTime(inside_ns), FormatTime(outside_ns)};
+  };
+  std::vector<Cells> rows{
+      pair(requests.open.length_ns(), requests.outside_ns, "elapsed")};
+  if (requests.gpu_idle_inside_ns + requests.gpu_idle_outside_ns > 0) {
+    rows.push_back(pair(requests.gpu_idle_inside_ns,
+                        requests.gpu_idle_outside_ns, "GPU idle"));
+  }
+  if (requests.suspended_inside_ns + requests.suspended_outside_ns > 0) {
+    rows.push_back(pair(requests.suspended_inside_ns,
+                        requests.suspended_outside_ns, "threads asleep"));
+  }
+  page.Table({{"", Column::kLabel},
+              {"with a request open"},
+              {"with none, so nobody waited"}},
+             rows);
+  if (requests.idle_causes.empty()) return;
+  page.Heading("What kept the GPU idle during requests",
+               FormatTime(requests.gpu_idle_inside_ns));
+  WriteSites(page, requests.idle_causes, Metric::kGpuIdleCause,
+             requests.gpu_idle_inside_ns, options.top);
+}
+
+void WriteGpuTables(Page& page, const Profile& profile, size_t limit) {
+  const std::vector<KernelRow> kernels = KernelTable(profile);
+  bool any_varies = false;
+  WriteTimedTable(page, "Kernels", kernels, limit,
+                  {{"grid"}, {"block"}, {"kernel", Column::kName}},
+                  [&](const KernelRow& row) {
+                    any_varies |= row.shapes > 1;
+                    return Cells{
+                        (row.shapes > 1 ? "*" : "") + SizeText(row.grid),
+                        SizeText(row.block), std::string(row.name)};
+                  });
+  if (any_varies)
+    page.Paragraph("  ",
+                   "* Of several shapes, the one that took the most time.",
+                   Ink::kFaint);
+  WriteTimedTable(
+      page, "Copies", CopyTable(profile), limit,
+      {{"bytes"}, {"bandwidth"}, {"direction", Column::kName}},
+      [](const CopyRow& row) {
+        return Cells{
+            FormatBytes(row.bytes), FormatBytes(row.bytes_per_second()) + "/s",
+            absl::StrCat(
+                absl::StrReplaceAll(DirectionName(row.direction), {{"_", " "}}),
+                row.pageable ? ", pageable" : "")};
+      });
+  WriteTimedTable(
+      page, "CUDA calls", CallTable(profile), limit, {{"call", Column::kName}},
+      [](const CallRow& row) { return Cells{std::string(row.name)}; });
+}
+
+void WriteRanges(Page& page, const Profile& profile,
+                 const TextReportOptions& options) {
+  const std::vector<RangeRow> ranges =
+      RangeTable(profile, options.sites, options.top);
+  std::vector<Cells> rows;
+  std::vector<Cells> blame_rows;
+  for (const RangeRow& row : ranges) {
+    rows.push_back({FormatTime(row.total_ns), FormatCount(row.count),
+                    FormatTime(row.median_ns), FormatTime(row.p99_ns),
+                    FormatTime(row.max_ns), std::string(row.name)});
+    if (rows.size() > std::max(kMostRangesWithBlame, options.top / 3)) continue;
+    for (const Blame& blame : row.slowest_blame) {
+      const bool is_first = &blame == row.slowest_blame.data();
+      blame_rows.push_back({std::string(is_first ? row.name : ""),
+                            is_first ? FormatTime(row.slowest_start_ns) : "",
+                            std::string(Describe(blame.metric).name),
+                            FormatTime(blame.site.self),
+                            std::string(blame.site.function),
+                            LocationOf(blame.site), ActionOf(blame.site)});
+    }
+  }
+  if (!rows.empty()) {
+    const auto all =
+        std::count_if(profile.markers.begin(), profile.markers.end(),
+                      [](const MarkerSummary& marker) {
+                        return marker.kind == MarkerKind::kRange;
+                      });
+    page.Heading("Ranges", Shown(rows.size(), all));
+    page.Table({{"total"},
+                {"count"},
+                {"median"},
+                {"99%"},
+                {"max"},
+                {"range", Column::kName}},
+               rows);
+  }
+  if (!blame_rows.empty()) {
+    page.Heading("Within the slowest of each", "the top site of each metric");
+    page.Table({{"range", Column::kName},
+                {"began"},
+                {"metric", Column::kLabel},
+                {"self"},
+                {"site", Column::kName},
+                {"where", Column::kPath},
+                {"in", Column::kName}},
+               blame_rows);
+  }
+  WriteOtherMarkers(page, profile, options.top);
+}
+
+void WriteThreads(Page& page, const Profile& profile, size_t limit) {
+  constexpr Metric kShown[] = {
+      Metric::kCpu,     Metric::kStalled, Metric::kSuspended, Metric::kCpuIdle,
+      Metric::kGilHold, Metric::kGilWait, Metric::kSyncWait};
+  const Timeline& timeline = profile.timeline;
+  using Sums = std::array<int64_t, std::size(kShown)>;
+  std::vector<Sums> sums(timeline.threads().size());
+  std::vector<Column> columns;
+  for (const Metric metric : kShown) {
+    for (const Cost& cost : profile.CostsOf(metric))
+      sums[Index(cost.thread)][columns.size()] += cost.value;
+    columns.push_back({Describe(metric).name});
+  }
+  std::vector<size_t> order;
+  for (size_t i = 1; i < sums.size(); ++i) {
+    if (sums[i] != Sums{}) order.push_back(i);
+  }
+  if (order.size() < 2) return;
+  std::stable_sort(order.begin(), order.end(),
+                   [&](size_t a, size_t b) { return sums[a] > sums[b]; });
+  page.Heading("Threads", Shown(limit, order.size()));
+  order.resize(std::min(order.size(), limit));
+  std::vector<Cells> rows;
+  for (const size_t i : order) {
+    const Thread& thread = timeline.threads()[i];
+    Cells& row = rows.emplace_back();
+    for (const int64_t ns : sums[i])
+      row.push_back(ns != 0 ? FormatTime(ns) : "");
+    row.push_back(timeline.processes().size() > 2
+                      ? absl::StrCat(timeline[thread.process].pid)
+                      : "");
+    row.push_back(absl::StrCat(thread.tid));
+    row.push_back(absl::StrCat(timeline.stacks[thread.name],
+                               thread.is_main ? " (main)" : ""));
+  }
+  columns.insert(columns.end(), {{"pid"}, {"tid"}, {"name", Column::kName}});
+  page.Table(columns, rows);
+}
+
+}  // namespace prof

@@ -1,0 +1,36 @@
+#ifndef LIBPROF_REPORT_TEXT_TEXT_REPORT_H_
+#define LIBPROF_REPORT_TEXT_TEXT_REPORT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "profiler/profile.h"
+#include "report/page/page.h"
+#include "report/query/query.h"
+
+namespace prof {
+
+enum class Tree : uint8_t { kNone, kTopDown, kBottomUp };
+
+struct TextReportOptions {
+  PageStyle style;
+  size_t top = 8;  // The most rows in each list.
+  SiteOptions sites;
+  std::string requests;  // The pattern for FindRequests.
+
+  // With any of these three, the report is that one list or tree.
+  std::optional<Metric> metric;
+  std::optional<GroupBy> group_by;
+  Tree tree = Tree::kNone;
+  double least_percent = 1;  // A tree leaves out smaller branches.
+};
+
+// What `prof report` prints.
+std::string TextReport(const Profile& profile,
+                       const TextReportOptions& options = {});
+
+}  // namespace prof
+
+#endif  // LIBPROF_REPORT_TEXT_TEXT_REPORT_H_
