@@ -280,8 +280,7 @@ void DynamicModule::Scan(const SymbolNames& names, size_t first,
       const int type = ELF64_ST_TYPE(entry.st_info);
       // A fixed-address program gives undefined functions its PLT's addresses.
       if (entry.st_shndx == SHN_UNDEF) return;
-      if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE)
-        return;
+      if (type == STT_TLS) return;
       void* address = reinterpret_cast<void*>(bias_ + entry.st_value);
       if (type == STT_GNU_IFUNC) address = ResolveIndirectFunction(address);
       exports.push_back({symbol, address, VersionOf(index),

@@ -32,7 +32,7 @@ class SymbolNames {
   std::bitset<4096> prefixes_;
 };
 
-// A function that a module exports.
+// A function or variable that a module exports.
 struct Export {
   size_t symbol;
   void* address;

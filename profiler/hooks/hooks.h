@@ -19,6 +19,8 @@ struct Hook {
   // Also answer dlsym with the replacement, except for RTLD_NEXT. The host may
   // keep that pointer for ever.
   bool in_lookups = false;
+  // Leaves alone the calls of the module that holds this address.
+  const void* except_from = nullptr;
 };
 
 // Redirects the host's calls by patching the GOT of every loaded module, and of
@@ -52,7 +54,7 @@ Function* Original(const std::atomic<void*>& original) {
   return reinterpret_cast<Function*>(original.load(std::memory_order_acquire));
 }
 
-// The first definition of a function in any loaded module, RTLD_LOCAL ones
+// The first definition of a function or variable in any module, RTLD_LOCAL ones
 // included, or null. Never a replacement or a PLT stub. Keeps dlerror and
 // errno. Takes the loader's lock, so keep the result.
 void* FindFunction(const char* symbol);

@@ -159,6 +159,9 @@ void* Patcher::WantedValue(size_t module, Slot& slot, void* value) {
   }
   const Target& target = targets_[slot.import.symbol];
   if (target.replacement == nullptr) return slot.before;
+  for (const Hook& hook : target.hooks) {
+    if (modules_[module].module.Contains(hook.except_from)) return slot.before;
+  }
   if (slot.before == target.original) return target.replacement;
 
   // An unbound slot points into its own module's PLT.
