@@ -1,7 +1,187 @@
 #include "sampling/sampler.h"
 
+#include <atomic>
+#include <exception>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "profiler/clock.h"
+#include "profiler/hooks/hooks.h"
+#include "profiler/record/doorbell.h"
+#include "profiler/record/own_thread.h"
+#include "sampling/handler_guard.h"
+#include "sampling/intake.h"
+#include "sampling/sample_writer.h"
+#include "sampling/sampling_signal.h"
+#include "sampling/signal_handler.h"
+#include "sampling/thread_hooks.h"
+#include "sampling/wait_hooks.h"
+#include "sampling/watcher.h"
+
 namespace prof {
-std::unique_ptr<Source> MakeSampler(const Settings&) { return nullptr; }
-absl::Status SampleNow() { return absl::UnimplementedError("manual sampling"); }
+namespace {
+
+// A machine that takes longer to run a new thread is broken.
+constexpr int64_t kStartDeadlineNs = 30 * kNsPerSecond;
+
+const char* FirstTriggerName(Trigger trigger) {
+  switch (trigger) {
+    case Trigger::kTimer:
+      return "timer";
+    case Trigger::kDirect:
+      return "direct";
+    case Trigger::kManual:
+      return "manual";
+    default:
+      return "perf";
+  }
+}
+
+class Sampler final : public Source {
+ public:
+  explicit Sampler(const Settings& settings)
+      : hz_(settings.hz),
+        requested_signal_(settings.signal),
+        intake_(std::make_unique<Intake>(settings)),
+        writer_(intake_->pace) {
+    intake_->SetTriggerName(FirstTriggerName(settings.trigger));
+  }
+
+  ~Sampler() override {
+    Stop();
+    if (still_in_use_) static_cast<void>(intake_.release());
+  }
+
+  absl::Status Start() override {
+    absl::Status status = ClaimSamplingSignal(requested_signal_);
+    if (!status.ok()) return status;
+    running_ = true;
+    intake_->Open();
+    status = InstallHooks();
+    if (status.ok()) status = StartPeriodicThread();
+    if (!status.ok()) Stop();
+    return status;
+  }
+
+  void Stop() override {
+    if (!std::exchange(running_, false)) return;
+    intake_->stopping = true;
+    intake_->wake.Ring();
+    intake_->served.Ring();
+    thread_.reset();
+    still_in_use_ = !Intake::Close();
+    intake_->timers.DisarmAll();
+    ReleaseSamplingSignal();
+    hooks_.reset();
+    guard_.reset();
+    stopped_ = true;
+  }
+
+  void Collect(Batch& batch, bool flush) override {
+    const bool last = stopped_;
+    if (!std::exchange(described_, true)) {
+      batch.SetProperty("hz", absl::StrCat(hz_));
+    }
+    intake_->queue.Drain(
+        [&](const ThreadEvent& event, EventQueue::Payload payload) {
+          writer_.Add(event, payload, batch);
+        });
+    if (flush || last) writer_.Flush(/*settle=*/last, batch);
+    intake_->Report(batch);
+  }
+
+  void Settle() override { intake_->RequestLook(); }
+
+  void SetPaused(bool paused) override {
+    if (intake_->paused.exchange(paused) != paused) intake_->wake.Ring();
+  }
+
+ private:
+  absl::Status InstallHooks() {
+    std::vector<Hook> hooks;
+    for (const std::vector<Hook>& group :
+         {SignalActionHooks(), SignalWaitHooks(), ThreadCreationHooks()}) {
+      hooks.insert(hooks.end(), group.begin(), group.end());
+    }
+    auto installed = HookSet::Install(std::move(hooks));
+    if (!installed.ok()) return installed.status();
+    hooks_ = *std::move(installed);
+#ifndef NDEBUG
+    installed = GuardHandler();
+    if (!installed.ok()) return installed.status();
+    guard_ = *std::move(installed);
+#endif
+    return absl::OkStatus();
+  }
+
+  absl::Status StartPeriodicThread() {
+    FollowCallingThread(*intake_);
+    auto thread = OwnThread::Start(
+        "prof-sampler", OwnThread::Descriptors::kPrivate, [this] { Watch(); });
+    if (!thread.ok()) return thread.status();
+    thread_ = *std::move(thread);
+    if (!begun_.Await(0, NowNs() + kStartDeadlineNs)) {
+      return absl::DeadlineExceededError("the sampling thread did not start");
+    }
+    return begin_status_;
+  }
+
+  void Watch() {
+    try {
+      Watcher watcher(*intake_);
+      const absl::Status status = watcher.Begin();
+      begin_status_ = status;
+      begun_.Ring();
+      if (status.ok()) watcher.Run();
+    } catch (const std::exception&) {
+      if (begun_.rings() == 0) {
+        begin_status_ = absl::ResourceExhaustedError("out of memory");
+        begun_.Ring();
+      }
+      intake_->stopping = intake_->paused = true;
+      intake_->timers.DisarmAll();
+      intake_->AddNote("Sampling ended early, for lack of memory.");
+    }
+  }
+
+  const int hz_;
+  const int requested_signal_;
+  std::unique_ptr<Intake> intake_;
+
+  // For the thread that starts and stops.
+  std::unique_ptr<HookSet> hooks_;
+  std::unique_ptr<HookSet> guard_;
+  std::unique_ptr<OwnThread> thread_;
+  Doorbell begun_;
+  absl::Status begin_status_;
+  bool running_ = false;
+  bool still_in_use_ = false;
+  std::atomic<bool> stopped_{false};
+
+  // For the collector.
+  SampleWriter writer_;
+  bool described_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> MakeSampler(const Settings& settings) {
+  return std::make_unique<Sampler>(settings);
+}
+
+absl::Status SampleNow() {
+  const IntakeRef intake;
+  if (!intake || intake->trigger != Trigger::kManual) {
+    return absl::FailedPreconditionError(
+        "sampling by hand needs a recording with the manual trigger");
+  }
+  if (intake->paused) return absl::OkStatus();
+  TickCaller(*intake);
+  if (intake->RequestLook(CurrentTid()) || intake->stopping) {
+    return absl::OkStatus();
+  }
+  return absl::DeadlineExceededError("the sampling thread did not answer");
+}
 
 }  // namespace prof

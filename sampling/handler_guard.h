@@ -1,0 +1,34 @@
+#ifndef LIBPROF_SAMPLING_HANDLER_GUARD_H_
+#define LIBPROF_SAMPLING_HANDLER_GUARD_H_
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "profiler/hooks/hooks.h"
+
+namespace prof {
+
+// Marks the thread as being in the sampling handler while one lives.
+class InsideHandler {
+ public:
+  InsideHandler() { active_ = true; }
+  InsideHandler(const InsideHandler&) = delete;
+  InsideHandler& operator=(const InsideHandler&) = delete;
+  ~InsideHandler() { active_ = false; }
+
+  // Aborts, naming `function`, if the thread is in the handler.
+  static void Forbid(const char* function);
+
+ private:
+  // Volatile, since compilers assume that malloc does not read it.
+  static inline __thread volatile bool active_
+      __attribute__((tls_model("initial-exec")));
+};
+
+// For debug builds: while the result lives, the handler cannot allocate or lock
+// through another library. //sampling/guard does the same for its direct calls.
+absl::StatusOr<std::unique_ptr<HookSet>> GuardHandler();
+
+}  // namespace prof
+
+#endif  // LIBPROF_SAMPLING_HANDLER_GUARD_H_

@@ -1,0 +1,37 @@
+#include "sampling/handler_guard.h"
+
+#include <gtest/gtest.h>
+
+#include <mutex>
+#include <string>
+
+namespace prof {
+namespace {
+
+TEST(HandlerGuardDeathTest, AbortsOnALockOrAnAllocationInTheHandler) {
+  const auto guard = GuardHandler();
+  ASSERT_TRUE(guard.ok());
+  std::mutex mutex;
+  std::string text;
+  { const std::lock_guard allowed_outside(mutex); }
+  EXPECT_DEATH(
+      {
+        const InsideHandler inside;
+        mutex.lock();
+      },
+      "the signal handler called pthread_mutex_lock");
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+  return;  // Their operator new does not call malloc.
+#endif
+#endif
+  EXPECT_DEATH(
+      {
+        const InsideHandler inside;
+        text.reserve(1000);
+      },
+      "the signal handler called malloc");
+}
+
+}  // namespace
+}  // namespace prof

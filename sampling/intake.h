@@ -1,0 +1,129 @@
+#ifndef LIBPROF_SAMPLING_INTAKE_H_
+#define LIBPROF_SAMPLING_INTAKE_H_
+
+#include <sys/types.h>
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "profiler/capture/capture.h"
+#include "profiler/record/batch.h"
+#include "profiler/record/doorbell.h"
+#include "profiler/settings.h"
+#include "sampling/event_queue.h"
+#include "sampling/pace.h"
+#include "sampling/triggers.h"
+
+namespace prof {
+
+// What the handler, the hooks, the periodic thread and the collector share.
+class Intake {
+ public:
+  // What the handler and the periodic thread tell each other about a thread.
+  // Threads may share one, which costs at worst a look too many or too few.
+  struct Hints {
+    std::atomic<int64_t> tick_ns{0};
+    std::atomic<int64_t> slept_ns{0};
+    std::atomic<bool> restarted{false};
+  };
+
+  // Room for a stack that is being captured, which may not be on the thread's.
+  struct alignas(64) Scratch {
+    std::atomic<bool> taken{false};
+    uint64_t words[kMaxStackWords];
+  };
+
+  struct Newcomer {
+    pid_t tid;
+    int64_t born_ns;
+  };
+
+  explicit Intake(const Settings& settings);
+
+  // Lets IntakeRef reach this one.
+  void Open();
+  // False if some thread would not let go of it, and it must not be freed.
+  static bool Close();
+
+  bool UsesTimers() const {
+    return trigger != Trigger::kDirect && trigger != Trigger::kManual;
+  }
+  Hints& HintsFor(pid_t tid) { return hints_[tid % hints_.size()]; }
+  // Signal-safe. Null if all are taken.
+  Scratch* TakeScratch(pid_t tid);
+  // Signal-safe. Counts the event as lost if there is no room.
+  void Push(const ThreadEvent& event, EventQueue::Payload payload = {});
+
+  // Hands a thread to the periodic thread.
+  void Announce(Newcomer newcomer);
+  std::vector<Newcomer> TakeNewcomers();
+
+  // For any thread but a handler. A note is kept once.
+  void AddNote(const std::string& text);
+  void SetTriggerName(const char* name) { trigger_name_ = name; }
+  // Moves notes, losses and the trigger's name to the batch.
+  void Report(Batch& batch);
+
+  // Has the periodic thread look at every thread, and waits for it. With a
+  // `sampling_tid`, that is a manual sample which this thread asked for.
+  bool RequestLook(pid_t sampling_tid = 0);
+
+  const Trigger trigger;
+  const Pace pace;
+  const bool wants_numa_node;
+  EventQueue queue;
+  CpuTimers timers;
+  std::atomic<int64_t> jittered_period_ns;
+  std::atomic<bool> paused{false};
+  std::atomic<int64_t> dropped_samples{0};
+  std::atomic<int64_t> unarmed_threads{0};
+
+  // Threads that have ticked after a long silence, in slots by their ids.
+  std::array<std::atomic<pid_t>, 64> stirred{};
+
+  Doorbell wake;  // The periodic thread sleeps on it.
+  std::atomic<int64_t> next_wake_ns{0};
+  Doorbell handled;  // Rung by each handler of a manual sample.
+  std::atomic<uint32_t> looks_requested{0};
+  std::atomic<uint32_t> looks_served{0};
+  std::atomic<pid_t> sampling_tid{0};
+  Doorbell served;
+  std::atomic<bool> stopping{false};
+
+ private:
+  std::array<Hints, 2048> hints_;
+  size_t scratch_count_;
+  std::unique_ptr<Scratch[]> scratch_;
+
+  std::mutex request_mutex_;
+  std::mutex mutex_;
+  std::vector<Newcomer> newcomers_;
+  std::vector<std::string> notes_;
+  size_t reported_notes_ = 0;
+  std::atomic<const char*> trigger_name_{nullptr};
+};
+
+// The open Intake, if any, kept alive meanwhile. Signal-safe.
+class IntakeRef {
+ public:
+  IntakeRef();
+  IntakeRef(const IntakeRef&) = delete;
+  IntakeRef& operator=(const IntakeRef&) = delete;
+  ~IntakeRef();
+
+  explicit operator bool() const { return intake_ != nullptr; }
+  Intake& operator*() const { return *intake_; }
+  Intake* operator->() const { return intake_; }
+
+ private:
+  Intake* intake_;
+};
+
+}  // namespace prof
+
+#endif  // LIBPROF_SAMPLING_INTAKE_H_

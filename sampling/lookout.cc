@@ -1,0 +1,156 @@
+#include "sampling/lookout.h"
+
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "absl/strings/str_cat.h"
+#include "profiler/clock.h"
+#include "profiler/record/ring.h"
+#include "sampling/sampling_signal.h"
+#include "sampling/thread_clocks.h"
+
+namespace prof {
+namespace {
+
+// Half of the limit, in case the kernel could not give this thread a table of
+// its own.
+int64_t DescriptorAllowance() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return static_cast<int64_t>(std::min<rlim_t>(limit.rlim_cur / 2, 1 << 16));
+}
+
+}  // namespace
+
+Lookout::Lookout(Intake& intake)
+    : intake_(intake),
+      spare_descriptors_(DescriptorAllowance()),
+      may_use_perf_(intake.trigger == Trigger::kAuto ||
+                    intake.trigger == Trigger::kPerf) {
+  if (!files_.can_list()) {
+    intake_.AddNote(
+        "/proc is missing or belongs to another pid namespace, so only the "
+        "thread that started the recording and those created since are "
+        "sampled.");
+  }
+  if (!files_.has_ready_time()) {
+    intake_.AddNote(
+        "/proc has no schedstat here, so a wait for a core after a sleep "
+        "counts "
+        "as suspended, not stalled.");
+  }
+}
+
+absl::Status Lookout::CheckTrigger() {
+  if (intake_.trigger != Trigger::kPerf) return absl::OkStatus();
+  const absl::Status opened =
+      PerfTrigger::Open(CurrentTid(), SamplingSignal(), kNsPerSecond).status();
+  if (opened.ok()) return opened;
+  return absl::UnavailableError(
+      absl::StrCat("the perf trigger is not allowed here (", opened.message(),
+                   "); see kernel.perf_event_paranoid, or use the timer"));
+}
+
+void Lookout::ArmTimer(pid_t tid, int signal) {
+  const int error = intake_.timers.Arm(tid, signal, intake_.pace.period_ns);
+  if (error == 0 || error == ESRCH ||
+      ClockNs(ThreadClock(tid, CpuClock::kExact)) < 0) {
+    return;
+  }
+  ++intake_.unarmed_threads;
+  intake_.AddNote(absl::StrCat(
+      "Some threads could not be given a CPU timer (",
+      absl::ErrnoToStatus(error, "timer_create").message(),
+      "). If their time is under (unsampled), try the direct trigger."));
+}
+
+void Lookout::GiveUpPerf(std::string_view why) {
+  may_use_perf_ = false;
+  if (!perf_has_worked_) intake_.SetTriggerName("timer");
+  const Pace& pace = intake_.pace;
+  if (pace.timer_ns == pace.period_ns) return;
+  intake_.AddNote(absl::StrCat(
+      "Perf events are not in use (", why, "), so ",
+      perf_has_worked_ ? "some " : "", "running threads are sampled at the ",
+      "kernel's ", kNsPerSecond / pace.timer_ns, " Hz, by CPU timers."));
+}
+
+std::optional<PerfTrigger> Lookout::OpenPerf(pid_t tid, int signal,
+                                             int64_t period_ns) {
+  // A filter may answer by killing the process, and cannot be asked first.
+  if (intake_.trigger == Trigger::kAuto &&
+      prctl(PR_GET_SECCOMP) == SECCOMP_MODE_FILTER) {
+    GiveUpPerf("a seccomp filter might forbid them");
+    return std::nullopt;
+  }
+  if (!ReserveDescriptors(1)) {
+    intake_.AddNote(
+        "The limit on open files left some threads without a perf event, so "
+        "CPU timers sample them, at most at the kernel's tick rate.");
+    return std::nullopt;
+  }
+  absl::StatusOr<PerfTrigger> trigger =
+      PerfTrigger::Open(tid, signal, period_ns);
+  if (trigger.ok()) {
+    perf_has_worked_ = true;
+    return *std::move(trigger);
+  }
+  ReturnDescriptors(1);
+  // Not found is a thread that is ending, but also a kernel without the event.
+  if (!absl::IsNotFound(trigger.status())) {
+    GiveUpPerf(trigger.status().message());
+  } else if (!perf_has_worked_ &&
+             !PerfTrigger::Open(CurrentTid(), signal, kNsPerSecond).ok()) {
+    GiveUpPerf("this kernel has none");
+  }
+  return std::nullopt;
+}
+
+bool Lookout::ReserveDescriptors(int count) {
+  if (spare_descriptors_ < count) return false;
+  spare_descriptors_ -= count;
+  return true;
+}
+
+void Lookout::NoteMissingSleepStacks() {
+  if (std::exchange(noted_sleep_stacks_, true)) return;
+  intake_.AddNote(
+      "/proc does not say here where a blocked thread is, so suspended time "
+      "has "
+      "no stack and is under (unsampled).");
+}
+
+ThreadState Lookout::DeclaredState(pid_t tid) {
+  if (!std::exchange(declared_is_fresh_, true)) {
+    declared_.clear();
+    ForEachDeclaredState([&](pid_t each, ThreadState state) {
+      declared_.emplace_back(each, state);
+    });
+  }
+  for (const auto& [each, state] : declared_) {
+    if (each == tid) return state;
+  }
+  return ThreadState::kUnknown;
+}
+
+bool Lookout::Push(const ThreadEvent& event, EventQueue::Payload payload) {
+  // Two turns of the collector.
+  constexpr int kTries = 20;
+  constexpr timespec kPause = {0, 5 * kNsPerMs};
+  for (int tries = 0; !intake_.queue.Push(event, payload); ++tries) {
+    if (queue_is_stuck_ || tries == kTries) {
+      queue_is_stuck_ = true;
+      ++intake_.dropped_samples;
+      return false;
+    }
+    nanosleep(&kPause, nullptr);
+  }
+  queue_is_stuck_ = false;
+  return true;
+}
+
+}  // namespace prof

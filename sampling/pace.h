@@ -1,0 +1,26 @@
+#ifndef LIBPROF_SAMPLING_PACE_H_
+#define LIBPROF_SAMPLING_PACE_H_
+
+#include <cstdint>
+
+#include "profiler/settings.h"
+
+namespace prof {
+
+// The intervals that follow from a recording's rate.
+struct Pace {
+  static Pace For(const Settings& settings);
+
+  int64_t period_ns;
+  // The CPU time between two ticks of a timer, which the kernel checks only at
+  // its own ticks.
+  int64_t timer_ns;
+  // Between looks at a thread that keeps running, or keeps sleeping.
+  int64_t steady_look_ns;
+  // How often a sleeper's stack counts as a sample. 0: never by itself.
+  int64_t reuse_ns;
+};
+
+}  // namespace prof
+
+#endif  // LIBPROF_SAMPLING_PACE_H_

@@ -1,0 +1,159 @@
+#include "sampling/sample_writer.h"
+
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace prof {
+namespace {
+
+// Notes are repeated in every chunk. The stand-in frame shows the other ones.
+constexpr int kMaxNamedBlockers = 8;
+
+SitePtr SiteOf(const ThreadEvent& event, EventQueue::Payload stack,
+               Batch& batch) {
+  switch (event.kind) {
+    case ThreadEvent::Kind::kTick:
+    case ThreadEvent::Kind::kUserTick:
+    case ThreadEvent::Kind::kKernelTick:
+    case ThreadEvent::Kind::kAsleep:
+      break;
+    default:
+      return nullptr;
+  }
+  SitePtr site = std::make_shared<Site>();
+  site->stack.assign(stack.begin(), stack.end());
+  if (stack.empty()) site->stand_in = kUnsampledFrame;
+  site->declared = event.declared;
+  site->numa_node = event.numa_node;
+  site->origin = batch.OriginAt(event.tid, event.time_ns, kEmptyStack);
+  site->fiber = site->origin.fiber;
+  if (site->origin.scope != kEmptyStack) {
+    site->scope = batch.ScopeAt(event.tid, event.time_ns);
+  }
+  if (!stack.empty()) {
+    site->origin.stack = batch.Stack(stack);
+    site->origin_serial = batch.serial();
+  }
+  return site;
+}
+
+const Origin& OriginOf(Site& site, pid_t tid, Batch& batch) {
+  if (std::exchange(site.origin_serial, batch.serial()) != batch.serial()) {
+    const StackId stack =
+        site.stand_in ? batch.timeline().stacks.Child(
+                            kEmptyStack, site.stand_in, FrameKind::kSynthetic)
+                      : batch.Stack(site.stack);
+    site.origin = {batch.ThreadOf(tid), stack, batch.Scope(site.scope),
+                   site.fiber};
+  }
+  return site.origin;
+}
+
+void MarkThread(pid_t tid, int64_t time_ns, std::string_view name,
+                Batch& batch) {
+  Marker marker;
+  marker.start_ns = marker.end_ns = time_ns;
+  marker.origin.thread = batch.ThreadOf(tid);
+  marker.name = batch.String(name);
+  marker.category = batch.String("Thread");
+  batch.timeline().markers.push_back(marker);
+}
+
+}  // namespace
+
+void SampleWriter::Write(pid_t tid, const ThreadTrack::Span& span,
+                         Batch& batch) {
+  batch.timeline().samples.push_back(
+      {span.start_ns, span.end_ns, OriginOf(*span.site, tid, batch), span.count,
+       span.state, span.site->numa_node});
+  if (span.site->stand_in == kSignalBlockedFrame &&
+      span.state == ThreadState::kRunning) {
+    signal_blocked_ns_ += span.end_ns - span.start_ns;
+  }
+}
+
+void SampleWriter::Begin(const ThreadEvent& event, Batch& batch) {
+  Followed& thread = threads_[event.tid];
+  // Both the thread and the periodic thread may announce it.
+  if (thread.track) return;
+  thread = {};
+  thread.track.emplace(event, pace_);
+  const bool born = event.kind == ThreadEvent::Kind::kBorn;
+  batch.DescribeThread(event.tid, "", born ? event.time_ns : 0, 0);
+  if (born) MarkThread(event.tid, event.time_ns, "Thread start", batch);
+}
+
+void SampleWriter::ReportBlockedSignal(pid_t tid, Followed& thread,
+                                       Batch& batch) {
+  if (!thread.blocked_signal || std::exchange(thread.reported, true) ||
+      named_blockers_ == kMaxNamedBlockers) {
+    return;
+  }
+  ++named_blockers_;
+  batch.AddNote(absl::StrCat("Thread ", tid, " (", thread.name,
+                             ") blocked the sampling signal, so the time that "
+                             "it ran meanwhile is under ",
+                             kSignalBlockedFrame, "."));
+}
+
+void SampleWriter::Add(const ThreadEvent& event, EventQueue::Payload payload,
+                       Batch& batch) {
+  using Kind = ThreadEvent::Kind;
+  if (event.kind == Kind::kFound || event.kind == Kind::kBorn) {
+    return Begin(event, batch);
+  }
+  const auto found = threads_.find(event.tid);
+  if (found == threads_.end()) {
+    // The queue had no room for its beginning.
+    if (event.kind == Kind::kAwake || event.kind == Kind::kAsleep) {
+      Begin(event, batch);
+      Add(event, payload, batch);
+    }
+    return;
+  }
+  Followed& thread = found->second;
+  const auto write = [&](const ThreadTrack::Span& span) {
+    Write(event.tid, span, batch);
+  };
+  if (event.kind == Kind::kRelease) {
+    if (thread.track) thread.track->Settle(write);
+    ReportBlockedSignal(event.tid, thread, batch);
+    threads_.erase(found);
+  } else if (!thread.track) {
+    return;
+  } else if (event.kind == Kind::kName) {
+    thread.name = EventQueue::NameIn(payload);
+    batch.DescribeThread(event.tid, thread.name, 0, 0);
+  } else {
+    thread.blocked_signal = thread.blocked_signal || event.signal_blocked;
+    thread.track->Add(event, SiteOf(event, payload, batch), write);
+  }
+  if (event.kind == Kind::kExit) {
+    const int64_t end_ns = thread.track->time_ns();
+    thread.track.reset();
+    MarkThread(event.tid, end_ns, "Thread exit", batch);
+    batch.DescribeThread(event.tid, "", 0, end_ns);
+  }
+}
+
+void SampleWriter::Flush(bool settle, Batch& batch) {
+  for (auto& [tid, thread] : threads_) {
+    ReportBlockedSignal(tid, thread, batch);
+    if (!thread.track) continue;
+    const auto write = [&, tid = tid](const ThreadTrack::Span& span) {
+      Write(tid, span, batch);
+    };
+    if (settle) {
+      thread.track->Settle(write);
+    } else {
+      thread.track->Flush(write);
+    }
+  }
+  if (signal_blocked_ns_ >= pace_.period_ns) {
+    batch.Lose("sample_signal_blocked", signal_blocked_ns_ / pace_.period_ns);
+    signal_blocked_ns_ %= pace_.period_ns;
+  }
+}
+
+}  // namespace prof

@@ -1,0 +1,283 @@
+#include "sampling/thread_track.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <utility>
+
+#include "profiler/clock.h"
+
+namespace prof {
+namespace {
+
+// The two clocks are read a moment apart. Less time off the core than this is
+// carried over until it adds up.
+constexpr int64_t kSliverNs = 20'000;
+// How long a span waits for a tick or a sighting. With a flush twice a second,
+// a crash still loses less than one.
+constexpr int64_t kPatienceNs = 200 * kNsPerMs;
+// A long system call shows its stack only as it ends, which is worth waiting
+// for.
+constexpr int64_t kSystemCallPatienceNs = 5 * kNsPerSecond;
+
+}  // namespace
+
+ThreadTrack::ThreadTrack(const ThreadEvent& first, const Pace& pace)
+    : reuse_ns_(pace.reuse_ns),
+      time_ns_(first.time_ns),
+      cpu_ns_(first.cpu_ns),
+      ready_ns_(first.ready_ns),
+      sleeps_(first.sleeps),
+      look_ns_(first.time_ns),
+      asleep_until_ns_(first.time_ns),
+      labels_(first.cpu_ns, pace.timer_ns),
+      sleep_sites_(std::max(pace.period_ns, pace.steady_look_ns / 4)) {}
+
+void ThreadTrack::Add(const ThreadEvent& event, SitePtr site, Sink sink) {
+  switch (event.kind) {
+    case ThreadEvent::Kind::kTick:
+    case ThreadEvent::Kind::kUserTick:
+    case ThreadEvent::Kind::kKernelTick:
+      AddTick(event, std::move(site));
+      return;
+    case ThreadEvent::Kind::kAwake:
+    case ThreadEvent::Kind::kAsleep:
+    case ThreadEvent::Kind::kStillAsleep:
+      AddLook(event, std::move(site));
+      if (event.settles) {
+        Settle(sink);
+      } else {
+        Resolve(INT64_MIN, sink);
+      }
+      return;
+    case ThreadEvent::Kind::kExit:
+      AddExit(event);
+      Settle(sink);
+      return;
+    default:
+      return;
+  }
+}
+
+bool ThreadTrack::SleptBefore(const ThreadEvent& event) {
+  if (event.sleeps == ThreadEvent::kUnknown) {
+    return event.time_ns - slept_ns_ < kPatienceNs;
+  }
+  const int64_t before = std::exchange(sleeps_, event.sleeps);
+  if (before == event.sleeps) return false;
+  if (before != ThreadEvent::kUnknown) slept_ns_ = event.time_ns;
+  return true;
+}
+
+void ThreadTrack::CloseGap(int64_t time_ns, int64_t cpu_ns, bool may_have_slept,
+                           SitePtr sleep) {
+  time_ns = std::max(time_ns, asleep_until_ns_);
+  const int64_t wall_ns = time_ns - time_ns_;
+  const int64_t known_sleep_ns = asleep_until_ns_ - time_ns_;
+  int64_t run_ns = wall_ns - known_sleep_ns;
+  if (cpu_ns != ThreadEvent::kUnknown) {
+    run_ns = std::clamp<int64_t>(cpu_ns - cpu_ns_, 0, run_ns);
+  }
+  const bool beside_sleep = sleep_ || sleep;
+  if (!beside_sleep && wall_ns - run_ns < kSliverNs) run_ns = wall_ns;
+  gaps_.push_back({time_ns_, cpu_ns_, run_ns, wall_ns - run_ns,
+                   may_have_slept || beside_sleep, std::move(sleep_),
+                   known_sleep_ns, sleep});
+  sleep_ = std::move(sleep);
+  asleep_until_ns_ = time_ns_ = time_ns;
+  cpu_ns_ += run_ns;
+}
+
+void ThreadTrack::CloseKnownSleep() {
+  if (asleep_until_ns_ > time_ns_) {
+    CloseGap(asleep_until_ns_, cpu_ns_, true, sleep_);
+  }
+}
+
+void ThreadTrack::AddTick(const ThreadEvent& tick, SitePtr site) {
+  CloseGap(tick.time_ns, tick.cpu_ns, SleptBefore(tick), nullptr);
+  if (std::exchange(signal_blocked_, false)) {
+    // This one was pending, and shows only where the signal was unblocked.
+    labels_.AddSignalBlocked(cpu_ns_);
+  } else {
+    site->uncounted = 1;
+    labels_.AddTick(tick, cpu_ns_, std::move(site));
+  }
+}
+
+void ThreadTrack::AddLook(const ThreadEvent& look, SitePtr site) {
+  if (look.kind == ThreadEvent::Kind::kAsleep) {
+    site->reused = true;
+    site = sleep_sites_.Credit(std::move(site), look.time_ns - look_ns_);
+    CloseGap(look.time_ns, look.cpu_ns, true, std::move(site));
+  } else if (look.kind == ThreadEvent::Kind::kStillAsleep && sleep_) {
+    asleep_until_ns_ = std::max(asleep_until_ns_, look.time_ns);
+  } else if (look.settles || look.signal_blocked ||
+             look.time_ns - time_ns_ > kPatienceNs) {
+    // Otherwise the next tick does it better: the kernel reports a wait for a
+    // core only when that is over.
+    CloseGap(look.time_ns, look.cpu_ns, SleptBefore(look), nullptr);
+  }
+  look_ns_ = look.time_ns;
+  if (sleep_) {
+    slept_ns_ = asleep_until_ns_;
+    sleep_->uncounted += look.counts;
+  }
+  signal_blocked_ = signal_blocked_ || look.signal_blocked;
+  if (look.signal_blocked) labels_.AddSignalBlocked(cpu_ns_);
+  SplitGaps(look.ready_ns);
+}
+
+void ThreadTrack::AddExit(const ThreadEvent& exit) {
+  if (exit.cpu_ns != ThreadEvent::kUnknown) {
+    CloseGap(exit.time_ns, exit.cpu_ns, SleptBefore(exit), nullptr);
+  } else if (sleep_) {
+    CloseGap(exit.time_ns, cpu_ns_, true, nullptr);
+  }
+  if (signal_blocked_) labels_.AddSignalBlocked(cpu_ns_);
+}
+
+// Time off the core is all stalled in a gap with no sleep. The other gaps share
+// what is left of the kernel's ready time.
+void ThreadTrack::SplitGaps(int64_t ready_ns) {
+  if (ready_ns != ThreadEvent::kUnknown) {
+    if (ready_ns_ != ThreadEvent::kUnknown) {
+      unplaced_ready_ns_ += ready_ns - ready_ns_;
+    }
+    ready_ns_ = ready_ns;
+  }
+  int64_t undecided_ns = 0;
+  bool ran = false;
+  for (const Gap& gap : gaps_) {
+    ran = ran || gap.run_ns > 0;
+    if (gap.may_have_slept) {
+      undecided_ns += gap.off_ns;
+    } else {
+      unplaced_ready_ns_ -= gap.off_ns;
+    }
+  }
+  // A hypervisor stalls a thread too, and the kernel never reports that.
+  if (ran) unplaced_ready_ns_ = std::max<int64_t>(unplaced_ready_ns_, 0);
+  const double stalled_share =
+      std::clamp(static_cast<double>(unplaced_ready_ns_) /
+                     static_cast<double>(std::max<int64_t>(undecided_ns, 1)),
+                 0.0, 1.0);
+  for (const Gap& gap : gaps_) {
+    int64_t stalled_ns = gap.off_ns;
+    if (gap.may_have_slept) {
+      stalled_ns =
+          static_cast<int64_t>(static_cast<double>(gap.off_ns) * stalled_share);
+      if (stalled_ns < kSliverNs && stalled_ns < gap.off_ns) stalled_ns = 0;
+      unplaced_ready_ns_ -= stalled_ns;
+    }
+    LayOut(gap, stalled_ns);
+  }
+  gaps_.clear();
+}
+
+void ThreadTrack::LayOut(const Gap& gap, int64_t stalled_ns) {
+  int64_t time_ns = gap.start_ns;
+  int64_t cpu_ns = gap.start_cpu_ns;
+  const auto add = [&](ThreadState state, int64_t ns, const SitePtr& site) {
+    if (ns == 0) return;
+    pieces_.push_back({time_ns, time_ns + ns, state, site, cpu_ns});
+    time_ns += ns;
+    if (state == ThreadState::kRunning) cpu_ns += ns;
+  };
+  const int64_t suspended_ns = gap.off_ns - stalled_ns;
+  int64_t after_ns = gap.sleep_after ? suspended_ns : 0;
+  if (gap.sleep_before) {
+    const int64_t unseen_ns =
+        std::max<int64_t>(0, suspended_ns - gap.known_sleep_ns);
+    if (gap.sleep_after) after_ns = unseen_ns / 2;
+    sleep_sites_.Debit(gap.sleep_before, unseen_ns - after_ns);
+    add(ThreadState::kSuspended, suspended_ns - after_ns, gap.sleep_before);
+    add(ThreadState::kStalled, stalled_ns, gap.sleep_before);
+    add(ThreadState::kRunning, gap.run_ns, nullptr);
+  } else if (gap.sleep_after || gap.off_ns == 0) {
+    add(ThreadState::kRunning, gap.run_ns, nullptr);
+    add(ThreadState::kStalled, stalled_ns, nullptr);
+  } else {
+    add(ThreadState::kRunning, gap.run_ns / 2, nullptr);
+    add(ThreadState::kSuspended, suspended_ns, nullptr);
+    add(ThreadState::kStalled, stalled_ns, nullptr);
+    add(ThreadState::kRunning, gap.run_ns - gap.run_ns / 2, nullptr);
+  }
+  sleep_sites_.Debit(gap.sleep_after, after_ns);
+  add(ThreadState::kSuspended, after_ns, gap.sleep_after);
+}
+
+bool ThreadTrack::ResolvePiece(Piece& piece, bool force, Sink sink) {
+  if (!piece.site && piece.state == ThreadState::kSuspended) {
+    piece.site = sleep_sites_.Pay(piece.end_ns - piece.start_ns);
+    if (!piece.site && !force) return false;
+    if (!piece.site) piece.site = StandInSite(kUnsampledFrame);
+  }
+  if (piece.site) {
+    Append(piece, piece.end_ns, piece.site, sink);
+    return true;
+  }
+  const bool running = piece.state == ThreadState::kRunning;
+  while (piece.start_ns < piece.end_ns) {
+    const CpuLabels::Label* label = labels_.Reaching(piece.cpu_ns + running);
+    if (label == nullptr) {
+      if (!force) return false;
+      labels_.Force(cpu_ns_);
+      continue;
+    }
+    int64_t ns = piece.end_ns - piece.start_ns;
+    if (running) ns = std::min(ns, label->end_cpu_ns - piece.cpu_ns);
+    Append(piece, piece.start_ns + ns, label->site, sink);
+    piece.start_ns += ns;
+    piece.cpu_ns += ns;
+  }
+  return true;
+}
+
+void ThreadTrack::Resolve(int64_t force_before_ns, Sink sink) {
+  auto piece = pieces_.begin();
+  while (piece != pieces_.end() &&
+         ResolvePiece(*piece, piece->start_ns < force_before_ns, sink)) {
+    ++piece;
+  }
+  pieces_.erase(pieces_.begin(), piece);
+}
+
+void ThreadTrack::Append(const Piece& piece, int64_t end_ns,
+                         const SitePtr& site, Sink sink) {
+  const ThreadState state =
+      site->declared != ThreadState::kUnknown ? site->declared : piece.state;
+  if (open_span_.site != site || open_span_.state != state) {
+    EmitOpenSpan(sink);
+    open_span_ = {piece.start_ns, end_ns, state, site, 0};
+  }
+  open_span_.end_ns = end_ns;
+  open_span_.count += std::exchange(site->uncounted, 0);
+  if (reuse_ns_ != 0 &&
+      (site->reused || piece.state != ThreadState::kRunning)) {
+    uncounted_ns_ += end_ns - piece.start_ns;
+    open_span_.count += static_cast<uint32_t>(uncounted_ns_ / reuse_ns_);
+    uncounted_ns_ %= reuse_ns_;
+  }
+}
+
+void ThreadTrack::EmitOpenSpan(Sink sink) {
+  if (open_span_.site) sink(open_span_);
+  open_span_.site = nullptr;
+}
+
+void ThreadTrack::Flush(Sink sink) {
+  if (sleep_) return Settle(sink);
+  const bool in_system_call = labels_.IsOverdue(cpu_ns_) && !signal_blocked_;
+  Resolve(time_ns_ - (in_system_call ? kSystemCallPatienceNs : kPatienceNs),
+          sink);
+  EmitOpenSpan(sink);
+}
+
+void ThreadTrack::Settle(Sink sink) {
+  CloseKnownSleep();
+  SplitGaps(ThreadEvent::kUnknown);
+  Resolve(INT64_MAX, sink);
+  EmitOpenSpan(sink);
+}
+
+}  // namespace prof

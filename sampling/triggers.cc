@@ -1,0 +1,150 @@
+#include "sampling/triggers.h"
+
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+
+#include "profiler/clock.h"
+#include "sampling/thread_clocks.h"
+
+namespace prof {
+namespace {
+
+// Its address is the value that our timers and direct signals carry.
+char g_signal_tag;
+
+// A perf signal carries only the number that its descriptor had when O_ASYNC
+// was set. A host's own descriptor is unlikely to have one from here on.
+constexpr int kPerfDescriptorFloor = 1000;
+std::atomic<bool> g_perf_descriptors[4096];
+
+std::atomic<bool>& IsPerfDescriptor(int fd) {
+  return g_perf_descriptors[static_cast<unsigned>(fd) %
+                            std::size(g_perf_descriptors)];
+}
+
+timespec ToTimespec(int64_t ns) {
+  return {ns / kNsPerSecond, ns % kNsPerSecond};
+}
+
+// The first expiry is anywhere in the period, so that a short-lived thread has
+// its fair chance of a tick.
+int StartTimer(int id, int64_t period_ns) {
+  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+  const uint64_t random = static_cast<uint64_t>(NowNs()) * kGoldenRatio >> 16;
+  const itimerspec times = {
+      ToTimespec(period_ns),
+      ToTimespec(1 + static_cast<int64_t>(random) % period_ns)};
+  return syscall(SYS_timer_settime, id, 0, &times, nullptr) == 0 ? 0 : errno;
+}
+
+}  // namespace
+
+SignalSource SourceOf(const siginfo_t& info) {
+  if (info.si_code == POLL_IN) {
+    return IsPerfDescriptor(info.si_fd).load(std::memory_order_relaxed)
+               ? SignalSource::kPerf
+               : SignalSource::kHost;
+  }
+  if (info.si_value.sival_ptr != &g_signal_tag) return SignalSource::kHost;
+  if (info.si_code == SI_TIMER) return SignalSource::kTimer;
+  return info.si_code == SI_QUEUE ? SignalSource::kDirect : SignalSource::kHost;
+}
+
+absl::StatusOr<PerfTrigger> PerfTrigger::Open(pid_t tid, int signal,
+                                              int64_t period_ns) {
+  perf_event_attr attributes{};
+  attributes.size = PERF_ATTR_SIZE_VER0;
+  attributes.type = PERF_TYPE_SOFTWARE;
+  attributes.config = PERF_COUNT_SW_CPU_CLOCK;
+  attributes.sample_period = static_cast<uint64_t>(period_ns);
+  attributes.exclude_kernel = 1;
+  attributes.exclude_hv = 1;
+  PerfTrigger trigger;
+  trigger.event_ = TaskDescriptor(static_cast<int>(syscall(
+      SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC)));
+  if (!trigger.event_) return absl::ErrnoToStatus(errno, "perf_event_open");
+
+  const TaskDescriptor alias(
+      fcntl(trigger.event_.get(), F_DUPFD_CLOEXEC, kPerfDescriptorFloor));
+  const int fd = alias ? alias.get() : trigger.event_.get();
+  IsPerfDescriptor(fd) = true;
+  const f_owner_ex owner = {F_OWNER_TID, tid};
+  if (fcntl(fd, F_SETOWN_EX, &owner) != 0 || fcntl(fd, F_SETSIG, signal) != 0) {
+    return absl::ErrnoToStatus(errno, "fcntl on a perf event");
+  }
+  // The thread may have ended, and its id gone to another process.
+  if (ClockNs(ThreadClock(tid, CpuClock::kExact)) < 0) {
+    return absl::NotFoundError("the thread has ended");
+  }
+  if (fcntl(fd, F_SETFL, O_ASYNC) != 0) {
+    return absl::ErrnoToStatus(errno, "fcntl on a perf event");
+  }
+  return trigger;
+}
+
+void PerfTrigger::SetPeriod(int64_t period_ns) {
+  ioctl(event_.get(), PERF_EVENT_IOC_PERIOD, &period_ns);
+}
+
+int CpuTimers::Arm(pid_t tid, int signal, int64_t period_ns) {
+  const std::lock_guard lock(mutex_);
+  const auto [entry, is_new] = timers_.try_emplace(tid, Timer{-1, signal});
+  Timer& timer = entry->second;
+  if (!is_new && timer.signal == signal) return 0;
+  if (!is_new) syscall(SYS_timer_delete, timer.id);
+  timer.signal = signal;
+
+  sigevent event{};
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event.sigev_signo = signal;
+  event.sigev_value.sival_ptr = &g_signal_tag;
+  event._sigev_un._tid = tid;
+  // On this clock each of the kernel's ticks counts alike, however briefly the
+  // thread had run, and the overrun says how many a long system call took.
+  int error = 0;
+  if (syscall(SYS_timer_create, ThreadClock(tid, CpuClock::kTicks), &event,
+              &timer.id) != 0) {
+    error = errno;
+  } else if ((error = StartTimer(timer.id, period_ns)) != 0) {
+    syscall(SYS_timer_delete, timer.id);
+  }
+  if (error != 0) timers_.erase(entry);
+  return error;
+}
+
+void CpuTimers::SetPeriod(pid_t tid, int64_t period_ns) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = timers_.find(tid);
+  if (entry != timers_.end()) StartTimer(entry->second.id, period_ns);
+}
+
+void CpuTimers::Disarm(pid_t tid) {
+  const std::lock_guard lock(mutex_);
+  const auto entry = timers_.find(tid);
+  if (entry == timers_.end()) return;
+  syscall(SYS_timer_delete, entry->second.id);
+  timers_.erase(entry);
+}
+
+void CpuTimers::DisarmAll() {
+  const std::lock_guard lock(mutex_);
+  for (const auto& [tid, timer] : timers_) syscall(SYS_timer_delete, timer.id);
+  timers_.clear();
+}
+
+bool SendDirectSignal(pid_t tid, int signal) {
+  siginfo_t info{};
+  info.si_signo = signal;
+  info.si_code = SI_QUEUE;
+  info.si_pid = getpid();
+  info.si_value.sival_ptr = &g_signal_tag;
+  return syscall(SYS_rt_tgsigqueueinfo, info.si_pid, tid, signal, &info) == 0;
+}
+
+}  // namespace prof

@@ -1,0 +1,287 @@
+#include "sampling/watched_thread.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "profiler/capture/capture.h"
+#include "profiler/clock.h"
+#include "sampling/sampling_signal.h"
+#include "sampling/thread_clocks.h"
+
+namespace prof {
+namespace {
+
+// A thread that was off its core for less than this since the last look is not
+// worth reading /proc for.
+constexpr int64_t kNoticeableBreakNs = 30'000;
+// How far back, in periods, sleeps decide how often a thread is looked at.
+constexpr int64_t kSleepMemoryPeriods = 100;
+// A thread that naps for this share of its time is looked at every period.
+constexpr double kFullRateSleepShare = 0.05;
+// The end of a long sleep is found to within this part of its length.
+constexpr int64_t kSleepBackoff = 8;
+// After this many ticks' worth of CPU time in silence, the signal mask is read.
+constexpr int64_t kSilentTicks = 3;
+// Threads are mostly named as they start, and seldom renamed.
+constexpr int64_t kLongestNameIntervalNs = 500 * kNsPerMs;
+constexpr int64_t kCloseFilesAfterNs = kNsPerSecond;
+constexpr int kKeptDescriptors = 2;
+
+}  // namespace
+
+WatchedThread::WatchedThread(Lookout& lookout, pid_t tid, int64_t since_ns,
+                             int64_t cpu_ns)
+    : lookout_(lookout),
+      tid_(tid),
+      since_ns_(since_ns),
+      first_cpu_ns_(cpu_ns),
+      looked_ns_(since_ns),
+      cpu_ns_(cpu_ns),
+      heard_cpu_ns_(cpu_ns) {}
+
+WatchedThread::~WatchedThread() {
+  DropPerf();
+  CloseFiles();
+}
+
+void WatchedThread::DropPerf() {
+  if (perf_) lookout_.ReturnDescriptors(1);
+  perf_.reset();
+}
+
+TaskFiles::Kept* WatchedThread::KeptFiles() {
+  if (!kept_ && looks_ > 1 && lookout_.ReserveDescriptors(kKeptDescriptors)) {
+    kept_.emplace();
+  }
+  return kept_ ? &*kept_ : nullptr;
+}
+
+void WatchedThread::CloseFiles() {
+  if (kept_) lookout_.ReturnDescriptors(kKeptDescriptors);
+  kept_.reset();
+}
+
+ThreadEvent WatchedThread::NewEvent(ThreadEvent::Kind kind) const {
+  ThreadEvent event;
+  event.kind = kind;
+  event.tid = tid_;
+  event.time_ns = NowNs();
+  return event;
+}
+
+void WatchedThread::ReportExit() {
+  if (std::exchange(ended_, true)) return;
+  ThreadEvent exit = NewEvent(ThreadEvent::Kind::kExit);
+  exit.time_ns = (looked_ns_ + exit.time_ns) / 2;
+  lookout_.Push(exit);
+  lookout_.intake().timers.Disarm(tid_);
+  DropPerf();
+}
+
+bool WatchedThread::Look(Purpose purpose) {
+  ThreadEvent look = NewEvent(ThreadEvent::Kind::kAwake);
+  look.cpu_ns = ClockNs(ThreadClock(tid_, CpuClock::kExact));
+  if (look.cpu_ns < cpu_ns_) {
+    ReportExit();
+    return false;
+  }
+  // A main thread that has ended stays listed.
+  if (ended_) return true;
+  Intake& intake = lookout_.intake();
+  if (intake.trigger == Trigger::kManual && purpose == Purpose::kRoutine) {
+    return true;
+  }
+  look.settles = purpose != Purpose::kRoutine;
+  look.counts = purpose == Purpose::kManual;
+  ReadName(look);
+
+  if (asleep_ && look.cpu_ns == cpu_ns_) {
+    look.kind = ThreadEvent::Kind::kStillAsleep;
+    lookout_.Push(look);
+    if (look.time_ns - fell_asleep_ns_ > kCloseFilesAfterNs) CloseFiles();
+  } else {
+    ReadSignalMask(look);
+    const int64_t off_ns = look.time_ns - looked_ns_ - (look.cpu_ns - cpu_ns_);
+    if (off_ns > kNoticeableBreakNs || looks_ == 0) {
+      ReadState(look, purpose != Purpose::kManualTicked);
+      if (ended_) return true;
+    } else {
+      asleep_ = false;
+      lookout_.Push(look);
+    }
+  }
+  WeighSleep(look);
+  if (intake.UsesTimers() && !intake.stopping) KeepArmed(look);
+  if (intake.trigger == Trigger::kDirect && !asleep_ && !signal_blocked_ &&
+      purpose == Purpose::kRoutine) {
+    SendDirectSignal(tid_, SamplingSignal());
+  }
+  looked_ns_ = look.time_ns;
+  cpu_ns_ = look.cpu_ns;
+  looks_ = std::min(looks_ + 1, 2);
+  return true;
+}
+
+void WatchedThread::ReadState(ThreadEvent& look, bool may_be_asleep) {
+  const TaskFiles& files = lookout_.files();
+  look.ready_ns = files.ReadyNs(tid_, KeptFiles());
+  TaskState state;
+  if (may_be_asleep) state = files.State(tid_, KeptFiles());
+  if (state.kind == TaskState::Kind::kEnded) return ReportExit();
+  if (!files.can_list() && may_be_asleep && look.cpu_ns == cpu_ns_) {
+    state.kind = TaskState::Kind::kBlocked;
+  }
+
+  uint64_t stack[kMaxStackWords];
+  size_t words = 0;
+  asleep_ = state.kind == TaskState::Kind::kBlocked;
+  if (asleep_) {
+    if (state.sp != 0) {
+      words =
+          CaptureBlockedStack(tid_, state.pc, state.sp, absl::MakeSpan(stack));
+    }
+    look.declared = lookout_.DeclaredState(tid_);
+    // If it has run meanwhile, the stack may be torn.
+    asleep_ = ClockNs(ThreadClock(tid_, CpuClock::kExact)) == look.cpu_ns;
+  }
+  if (!asleep_) {
+    lookout_.Push(look);
+    return;
+  }
+  if (state.sp == 0) lookout_.NoteMissingSleepStacks();
+  look.kind = ThreadEvent::Kind::kAsleep;
+  fell_asleep_ns_ = look.time_ns;
+  // If that is lost, the next look must not take it as known.
+  asleep_ = lookout_.Push(look, {stack, words});
+}
+
+void WatchedThread::ReadSignalMask(ThreadEvent& look) {
+  Intake& intake = lookout_.intake();
+  const auto heard = [&] {
+    const int64_t tick_ns = intake.HintsFor(tid_).tick_ns;
+    return std::exchange(heard_tick_ns_, tick_ns) != tick_ns;
+  };
+  if (heard()) {
+    heard_cpu_ns_ = look.cpu_ns;
+    signal_blocked_ = false;
+  }
+  const bool by_hand = intake.trigger == Trigger::kManual;
+  const int64_t silence_ns = by_hand ? 0 : kSilentTicks * intake.pace.timer_ns;
+  if (!signal_blocked_ && look.cpu_ns - heard_cpu_ns_ <= silence_ns) return;
+  const TaskStatus status = lookout_.files().Status(tid_);
+  // Our own handler blocks the signal too.
+  signal_blocked_ =
+      (status.blocked_signals >> (SamplingSignal() - 1) & 1) != 0 && !heard();
+  heard_cpu_ns_ = look.cpu_ns;
+  look.signal_blocked = signal_blocked_;
+  if (signal_blocked_) look.sleeps = status.sleeps;
+}
+
+void WatchedThread::ReadName(const ThreadEvent& look) {
+  const int64_t age_ns = look.time_ns - since_ns_;
+  // Another thread may name one that sleeps, most often just after making it.
+  const bool may_have_changed =
+      look.cpu_ns != named_cpu_ns_ ||
+      (first_cpu_ns_ == 0 && age_ns < kLongestNameIntervalNs);
+  if (!(look.settles && !look.counts) &&
+      (look.time_ns < name_due_ns_ || !may_have_changed)) {
+    return;
+  }
+  name_due_ns_ = look.time_ns +
+                 std::clamp(age_ns * 4, 10 * kNsPerMs, kLongestNameIntervalNs);
+  named_cpu_ns_ = look.cpu_ns;
+  std::string name = lookout_.files().Name(tid_);
+  if (!name.empty() && name != name_ &&
+      lookout_.intake().queue.PushName(tid_, name)) {
+    name_ = std::move(name);
+  }
+}
+
+// A wait for a core reads as sleep until it is over, and then cancels out.
+void WatchedThread::WeighSleep(const ThreadEvent& look) {
+  const int64_t wall_ns = look.time_ns - looked_ns_;
+  int64_t sleep_ns = wall_ns - (look.cpu_ns - cpu_ns_);
+  if (look.ready_ns != ThreadEvent::kUnknown) {
+    if (ready_ns_ != ThreadEvent::kUnknown)
+      sleep_ns -= look.ready_ns - ready_ns_;
+    ready_ns_ = look.ready_ns;
+  }
+  const auto memory_ns = static_cast<double>(kSleepMemoryPeriods *
+                                             lookout_.intake().pace.period_ns);
+  recent_sleep_ns_ = (recent_sleep_ns_ + static_cast<double>(sleep_ns)) *
+                     memory_ns / (memory_ns + static_cast<double>(wall_ns));
+}
+
+void WatchedThread::KeepArmed(const ThreadEvent& look) {
+  Intake& intake = lookout_.intake();
+  const Pace& pace = intake.pace;
+  if (const int signal = SamplingSignal(); signal != signal_) {
+    signal_ = signal;
+    DropPerf();
+    lookout_.ArmTimer(tid_, signal);
+  }
+  // Unanswered real-time signals would pile up in the kernel.
+  if (signal_blocked_) return DropPerf();
+  if (look.cpu_ns == cpu_ns_) return;
+
+  const int64_t period_ns = intake.jittered_period_ns;
+  const bool period_changed = std::exchange(period_ns_, period_ns) != period_ns;
+  if (period_changed && pace.timer_ns == pace.period_ns) {
+    intake.timers.SetPeriod(tid_, period_ns);
+  }
+  if (perf_ && period_changed) {
+    intake.HintsFor(tid_).restarted = true;
+    perf_->SetPeriod(period_ns);
+  }
+  // A thread that hardly runs is not worth a descriptor.
+  if (!perf_ && lookout_.may_use_perf() &&
+      look.cpu_ns - first_cpu_ns_ >= std::min(pace.period_ns, kNsPerMs) / 2) {
+    intake.HintsFor(tid_).restarted = true;
+    perf_ = lookout_.OpenPerf(tid_, signal_, period_ns);
+  }
+}
+
+bool WatchedThread::SignalIfRunnable() {
+  if (ended_) return false;
+  const TaskFiles& files = lookout_.files();
+  const int signal = SamplingSignal();
+  if (asleep_ && ClockNs(ThreadClock(tid_, CpuClock::kExact)) == cpu_ns_) {
+    return false;
+  }
+  return (files.Status(tid_).blocked_signals >> (signal - 1) & 1) == 0 &&
+         files.State(tid_, KeptFiles()).kind == TaskState::Kind::kRunnable &&
+         SendDirectSignal(tid_, signal);
+}
+
+int64_t WatchedThread::IntervalNs(int64_t longest_ns) const {
+  Intake& intake = lookout_.intake();
+  const Pace& pace = intake.pace;
+  if (ended_ || intake.trigger == Trigger::kManual) return longest_ns;
+  if (intake.trigger == Trigger::kDirect && !asleep_) return pace.period_ns;
+
+  const int64_t shortest_ns = std::min(pace.period_ns, pace.steady_look_ns);
+  if (asleep_) {
+    // One that has been asleep since it was found is most likely idle.
+    if (cpu_ns_ == first_cpu_ns_ && intake.UsesTimers()) return longest_ns;
+    return std::clamp((looked_ns_ - fell_asleep_ns_) / kSleepBackoff,
+                      shortest_ns, longest_ns);
+  }
+  // Young threads are waiting for their perf event.
+  if (!perf_ && lookout_.may_use_perf() && !signal_blocked_ &&
+      looked_ns_ - since_ns_ < pace.steady_look_ns) {
+    return std::min(shortest_ns, kNsPerMs);
+  }
+  const int64_t memory_ns = kSleepMemoryPeriods * pace.period_ns;
+  const int64_t slept_ns =
+      std::max<int64_t>(fell_asleep_ns_, intake.HintsFor(tid_).slept_ns);
+  if (looked_ns_ - slept_ns > memory_ns || recent_sleep_ns_ <= 0) {
+    return pace.steady_look_ns;
+  }
+  const double share = recent_sleep_ns_ / static_cast<double>(memory_ns);
+  return static_cast<int64_t>(std::clamp(
+      static_cast<double>(pace.period_ns) * kFullRateSleepShare / share,
+      static_cast<double>(shortest_ns),
+      static_cast<double>(pace.steady_look_ns)));
+}
+
+}  // namespace prof

@@ -1,0 +1,270 @@
+#include "sampling/watcher.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "profiler/clock.h"
+#include "profiler/record/own_thread.h"
+#include "sampling/sampling_signal.h"
+#include "sampling/thread_clocks.h"
+#include "sampling/thread_hooks.h"
+
+namespace prof {
+namespace {
+
+// Reading an idle thread's clock takes about 0.5 us, so looks that are this far
+// apart for each thread use 0.3% of a core, however many there are.
+constexpr int64_t kIdleLookNsPerThread = 200'000;
+// But a crash must lose less than a second of their sleep.
+constexpr int64_t kLongestLookNs = 400 * kNsPerMs;
+// Listing costs about as much for each thread as a look.
+constexpr int64_t kListNsPerThread = 500'000;
+// Catches a thread that began just as another ended, which the count hides.
+constexpr int64_t kListsPerBlindList = 16;
+// Looks at many restless threads may take a tenth of a core.
+constexpr int64_t kRestPerWork = 9;
+// The period changes this often, by up to this share, so that no program keeps
+// in step with it. A change interrupts each running thread.
+constexpr int64_t kPeriodsPerJitter = 128;
+constexpr double kPeriodJitter = 0.1;
+constexpr double kLookJitter = 0.25;
+// For threads to get a core and answer a manual sample.
+constexpr int64_t kManualDeadlineNs = 250 * kNsPerMs;
+
+}  // namespace
+
+Watcher::Watcher(Intake& intake)
+    : intake_(intake),
+      lookout_(intake),
+      paused_(intake.paused),
+      random_(static_cast<uint64_t>(NowNs())),
+      signal_(SamplingSignal()) {}
+
+double Watcher::Jitter(double spread) {
+  // Knuth's linear congruential generator, whose high bits are good.
+  random_ = random_ * 6364136223846793005U + 1442695040888963407U;
+  return 1 + spread * (static_cast<double>(random_ >> 11) * 0x1p-52 - 1);
+}
+
+absl::Status Watcher::Begin() {
+  if (absl::Status status = lookout_.CheckTrigger(); !status.ok())
+    return status;
+  if (!paused_) ListThreads(/*first=*/true);
+  return absl::OkStatus();
+}
+
+void Watcher::Run() {
+  while (true) {
+    const uint32_t seen = intake_.wake.rings();
+    if (intake_.stopping) break;
+    intake_.next_wake_ns = INT64_MAX;
+    const int64_t wake_ns = Round();
+    // A newcomer that was announced meanwhile has rung.
+    intake_.next_wake_ns = wake_ns;
+    intake_.wake.Await(seen, wake_ns);
+  }
+  intake_.timers.DisarmAll();
+  AdoptNewcomers();
+  LookAtAll(WatchedThread::Purpose::kSettle);
+}
+
+int64_t Watcher::Round() {
+  const Pace& pace = intake_.pace;
+  lookout_.BeginRound();
+  round_jitter_ = Jitter(kLookJitter);
+  // Read first, so that a pause before the request has taken effect after it.
+  const uint32_t ticket = intake_.looks_requested;
+  const bool had_newcomers = AdoptNewcomers();
+  FollowPause();
+  if (!paused_) Maintain(NowNs());
+  if (ticket != intake_.looks_served) ServeRequest(ticket);
+  if (paused_) return NowNs() + kNsPerSecond;
+
+  const int64_t start_ns = NowNs();
+  std::vector<Appointment> due;
+  for (; !appointments_.empty(); appointments_.pop()) {
+    const Appointment& next = appointments_.top();
+    if (next.due_ns - next.leeway_ns > start_ns) break;
+    due.push_back(next);
+  }
+  for (const Appointment& appointment : due) {
+    const auto entry = threads_.find(appointment.tid);
+    if (entry != threads_.end() && entry->second.due_ns == appointment.due_ns) {
+      LookAt(entry, WatchedThread::Purpose::kRoutine);
+    }
+  }
+
+  int64_t wake_ns = start_ns + 2 * pace.steady_look_ns;
+  if (had_newcomers) wake_ns = std::min(wake_ns, start_ns + pace.period_ns);
+  if (!appointments_.empty()) {
+    wake_ns = std::min(wake_ns, appointments_.top().due_ns);
+  }
+  if (intake_.trigger == Trigger::kDirect) return wake_ns;
+  const int64_t cpu_ns = ClockNs(CLOCK_THREAD_CPUTIME_ID);
+  const int64_t work_ns = cpu_ns - std::exchange(own_cpu_ns_, cpu_ns);
+  return std::max(
+      wake_ns, NowNs() + std::min(kRestPerWork * work_ns, pace.steady_look_ns));
+}
+
+void Watcher::FollowPause() {
+  const bool was_paused = std::exchange(paused_, intake_.paused);
+  if (paused_) {
+    LookAtAll(WatchedThread::Purpose::kSettle);
+    while (!threads_.empty()) Release(threads_.begin());
+    appointments_ = {};
+    // A pause comes before an exec, which keeps pending signals.
+    if (!was_paused) DiscardPendingTicks();
+  } else if (was_paused) {
+    ListThreads(/*first=*/true);
+  }
+}
+
+void Watcher::ServeRequest(uint32_t ticket) {
+  if (!paused_) ListThreads(/*first=*/false);
+  if (const pid_t tid = intake_.sampling_tid) {
+    SampleByHand(tid);
+  } else {
+    LookAtAll(WatchedThread::Purpose::kSettle);
+  }
+  intake_.looks_served = ticket;
+  intake_.served.Ring();
+}
+
+void Watcher::Maintain(int64_t now_ns) {
+  const Pace& pace = intake_.pace;
+  MaintainSamplingSignal();
+  if (std::exchange(signal_, SamplingSignal()) != SamplingSignal()) {
+    LookAtAll(WatchedThread::Purpose::kRoutine);
+  }
+  if (now_ns - period_changed_ns_ > kPeriodsPerJitter * pace.period_ns) {
+    period_changed_ns_ = now_ns;
+    intake_.jittered_period_ns = static_cast<int64_t>(
+        static_cast<double>(pace.period_ns) * Jitter(kPeriodJitter));
+  }
+  for (std::atomic<pid_t>& slot : intake_.stirred) {
+    if (slot.load(std::memory_order_relaxed) == 0) continue;
+    const auto entry = threads_.find(slot.exchange(0));
+    if (entry != threads_.end() && entry->second.thread.asleep()) {
+      Schedule(entry, now_ns, 0);
+    }
+  }
+
+  const auto watched = static_cast<int64_t>(threads_.size());
+  const int64_t list_ns =
+      std::max(pace.steady_look_ns / 2, watched * kListNsPerThread);
+  const int64_t age_ns = now_ns - listed_ns_;
+  if (age_ns < list_ns) return;
+  const int64_t blind_ns = std::max(kListsPerBlindList * list_ns, kNsPerSecond);
+  if (age_ns > blind_ns ||
+      lookout_.files().Count() !=
+          watched + CountOwnThreads() + CountStartingThreads()) {
+    ListThreads(/*first=*/false);
+  }
+}
+
+bool Watcher::AdoptNewcomers() {
+  const std::vector<Intake::Newcomer> newcomers = intake_.TakeNewcomers();
+  for (const auto& [tid, born_ns] : newcomers) {
+    if (const auto known = threads_.find(tid); known != threads_.end()) {
+      if (known->second.thread.looked_ns() >= born_ns) continue;
+      threads_.erase(known);  // An earlier thread had this id.
+    }
+    if (born_ns != 0) {
+      Watch(tid, born_ns, 0,
+            born_ns + std::min(intake_.pace.period_ns, kNsPerMs));
+    } else {
+      Watch(tid, NowNs(), ClockNs(ThreadClock(tid, CpuClock::kExact)), 0);
+    }
+  }
+  return !newcomers.empty();
+}
+
+void Watcher::ListThreads(bool first) {
+  const int64_t before_ns = std::exchange(listed_ns_, NowNs());
+  const std::vector<pid_t> listed = lookout_.files().List();
+  // A thread that has reported its own start must not be born twice.
+  AdoptNewcomers();
+  for (const pid_t tid : listed) {
+    if (threads_.count(tid) != 0 || IsOwnThread(tid)) continue;
+    ThreadEvent event;
+    event.kind = ThreadEvent::Kind::kFound;
+    event.tid = tid;
+    event.time_ns = NowNs();
+    event.cpu_ns = ClockNs(ThreadClock(tid, CpuClock::kExact));
+    if (event.cpu_ns < 0) continue;
+    if (!first) {
+      const int64_t ready_ns = lookout_.files().ReadyNs(tid, nullptr);
+      event.kind = ThreadEvent::Kind::kBorn;
+      event.time_ns = std::max(before_ns, event.time_ns - event.cpu_ns -
+                                              std::max<int64_t>(ready_ns, 0));
+      event.cpu_ns = event.ready_ns = event.sleeps = 0;
+    }
+    lookout_.Push(event);
+    Watch(tid, event.time_ns, event.cpu_ns, 0);
+  }
+}
+
+void Watcher::Watch(pid_t tid, int64_t since_ns, int64_t cpu_ns,
+                    int64_t due_ns) {
+  const auto entry = threads_.try_emplace(tid, lookout_, tid, since_ns,
+                                          std::max<int64_t>(cpu_ns, 0));
+  Schedule(entry.first, due_ns, 0);
+}
+
+void Watcher::Schedule(Entries::iterator entry, int64_t due_ns,
+                       int64_t leeway_ns) {
+  entry->second.due_ns = due_ns;
+  appointments_.push({due_ns, leeway_ns, entry->first});
+}
+
+void Watcher::LookAt(Entries::iterator entry, WatchedThread::Purpose purpose) {
+  WatchedThread& thread = entry->second.thread;
+  if (!thread.Look(purpose)) return Release(entry);
+  if (purpose != WatchedThread::Purpose::kRoutine) return;
+  const int64_t steady_ns = intake_.pace.steady_look_ns;
+  const int64_t longest_ns =
+      std::clamp(static_cast<int64_t>(threads_.size()) * kIdleLookNsPerThread,
+                 steady_ns, kLongestLookNs);
+  const auto interval_ns = static_cast<int64_t>(
+      static_cast<double>(thread.IntervalNs(longest_ns)) * round_jitter_);
+  Schedule(entry, NowNs() + interval_ns, interval_ns / 2);
+}
+
+void Watcher::LookAtAll(WatchedThread::Purpose purpose) {
+  for (auto entry = threads_.begin(); entry != threads_.end();) {
+    LookAt(entry++, purpose);
+  }
+}
+
+void Watcher::SampleByHand(pid_t sampling_tid) {
+  const uint32_t before = intake_.handled.rings();
+  std::vector<pid_t> ticked;  // In order.
+  uint32_t sent = 0;
+  for (auto& [tid, entry] : threads_) {
+    if (tid != sampling_tid && !entry.thread.SignalIfRunnable()) continue;
+    ticked.push_back(tid);
+    sent += tid != sampling_tid;
+  }
+  const int64_t deadline_ns = NowNs() + kManualDeadlineNs;
+  for (uint32_t seen = intake_.handled.rings();
+       seen - before < sent && intake_.handled.Await(seen, deadline_ns);) {
+    seen = intake_.handled.rings();
+  }
+  for (auto entry = threads_.begin(); entry != threads_.end();) {
+    const bool has_ticked =
+        std::binary_search(ticked.begin(), ticked.end(), entry->first);
+    LookAt(entry++, has_ticked ? WatchedThread::Purpose::kManualTicked
+                               : WatchedThread::Purpose::kManual);
+  }
+}
+
+void Watcher::Release(Entries::iterator entry) {
+  ThreadEvent release;
+  release.kind = ThreadEvent::Kind::kRelease;
+  release.tid = entry->first;
+  intake_.timers.Disarm(release.tid);
+  threads_.erase(entry);
+  lookout_.Push(release);
+}
+
+}  // namespace prof
