@@ -10,6 +10,13 @@
 
 namespace prof {
 
+// a + b, held to the range of int64_t: a damaged file can hold any value.
+inline int64_t SaturatingAdd(int64_t a, int64_t b) {
+  int64_t sum = 0;
+  if (!__builtin_add_overflow(a, b, &sum)) return sum;
+  return b > 0 ? INT64_MAX : INT64_MIN;
+}
+
 // What one stack of one thread, in one scope, adds to a metric.
 struct Cost {
   ThreadId thread{};  // kNoThread for an op whose launch is unknown.
@@ -94,7 +101,9 @@ struct Profile {
   }
   int64_t Total(Metric metric) const {
     int64_t total = 0;
-    for (const Cost& cost : CostsOf(metric)) total += cost.value;
+    for (const Cost& cost : CostsOf(metric)) {
+      total = SaturatingAdd(total, cost.value);
+    }
     return total;
   }
 };

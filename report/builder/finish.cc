@@ -8,7 +8,6 @@
 #include "profiler/renumberer.h"
 #include "profiler/symbols/symbolize.h"
 #include "report/builder/sync_wait.h"
-#include "report/builder/tally.h"
 
 namespace prof {
 namespace {

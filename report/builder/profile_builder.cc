@@ -7,96 +7,79 @@
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
+#include "gpu/blame/engine.h"
 #include "report/builder/finish.h"
+#include "report/builder/held.h"
 #include "report/builder/part_translator.h"
 #include "report/builder/tally.h"
 
 namespace prof {
-namespace {
-
-template <typename Record>
-int64_t EndOf(const Record& record) {
-  return std::max(record.start_ns, record.end_ns);
-}
-int64_t EndOf(const Measure& measure) { return measure.start_ns; }
-int64_t EndOf(const Counter& counter) { return counter.start_ns; }
-
-// Records whose windows may not all have arrived.
-template <typename Record>
-class Held {
- public:
-  void Add(const Record& record) { records_.push_back(record); }
-
-  // Counts those that end before the watermark, in order of their starts.
-  void Release(int64_t watermark_ns, Tally& tally) {
-    // Waiting for their number to double keeps a lagging watermark cheap.
-    if (records_.size() < 2 * left_ && watermark_ns != INT64_MAX) return;
-    const auto by_start = [](const Record& a, const Record& b) {
-      return a.start_ns < b.start_ns;
-    };
-    if (!std::is_sorted(records_.begin(), records_.end(), by_start)) {
-      std::stable_sort(records_.begin(), records_.end(), by_start);
-    }
-    left_ = 0;
-    for (const Record& record : records_) {
-      if (EndOf(record) < watermark_ns || watermark_ns == INT64_MAX) {
-        tally.Count(record);
-      } else {
-        records_[left_++] = record;
-      }
-    }
-    records_.resize(left_);
-  }
-
-  size_t MemoryBytes() const { return records_.capacity() * sizeof(Record); }
-
- private:
-  std::vector<Record> records_;
-  size_t left_ = 0;
-};
-
-}  // namespace
 
 class ProfileBuilder::State {
  public:
   explicit State(const BuildOptions& options)
-      : options_(options), tally_(options.max_timeline_bytes) {}
+      : options_(options), tally_(options.max_timeline_bytes) {
+    engine_.ledger().set_keeps_details(tally_.keeps_all());
+  }
+
+  void ExpectDevicesOf(const Profile& earlier) {
+    Renumberer renumber(earlier.timeline, tally_.timeline());
+    for (const DeviceSummary& gpu : earlier.devices) {
+      engine_.Expect(renumber(gpu.device), tally_.timeline());
+      for (DeviceId device : gpu.shared_with) {
+        engine_.Expect(renumber(device), tally_.timeline());
+      }
+    }
+  }
 
   void Add(const Timeline& part, int64_t watermark_ns) {
     Timeline& whole = tally_.timeline();
     PartTranslator translate(part, whole, frozen_ ? &*frozen_ : nullptr);
     translate.CopyDescription();
-    for (const Window& window : part.windows) {
-      tally_.windows().Add(translate(window));
+    for (const Window& untranslated : part.windows) {
+      const Window window = translate(untranslated);
+      tally_.windows().Add(window);
+      engine_.Add(window);
     }
-    Hold(part.samples, translate);
+    for (const Sample& untranslated : part.samples) {
+      const Sample sample = translate(untranslated);
+      engine_.Add(sample);
+      // A stretch of an imported trace adds to no sum of the tally's.
+      if (sample.count > 0 || sample.state != ThreadState::kUnknown ||
+          tally_.keeps_all()) {
+        std::get<Held<Sample>>(held_).Add(sample);
+      }
+    }
+    AddToEngine(part.calls, translate);
+    AddToEngine(part.ops, translate);
     Hold(part.measures, translate);
     if (tally_.keeps_all()) {
       Hold(part.markers, translate);
       Hold(part.counters, translate);
-      Hold(part.calls, translate);
-      Hold(part.ops, translate);
     } else {
       HoldForSummaries(part.markers, translate);
     }
     if (!frozen_) AddSymbols(part, translate);
-    whole.Lose("stacks_pooled", translate.pooled());
+    whole.Lose("stack_table_full", translate.pooled());
     Advance(watermark_ns);
-    if (!frozen_ && tally_.TableBytes() > options_.max_table_bytes) {
-      frozen_.emplace(whole);
-      tally_.StopGrowing();
-    }
+    HoldToCaps();
   }
 
   Profile Finish() && {
     Advance(INT64_MAX);
-    return FinishProfile(std::move(tally_).Finish());
+    HoldToCaps();
+    Profile profile = std::move(tally_).Finish();
+    engine_.Finish(profile);
+    engine_ = {};
+    held_ = {};
+    return FinishProfile(std::move(profile));
   }
 
   size_t MemoryBytes() const {
     return std::apply(
         [&](const auto&... held) {
-          return (tally_.MemoryBytes() + ... + held.MemoryBytes());
+          return ((tally_.MemoryBytes() + engine_.MemoryBytes()) + ... +
+                  held.MemoryBytes());
         },
         held_);
   }
@@ -107,6 +90,30 @@ class ProfileBuilder::State {
     for (const Record& record : records) {
       std::get<Held<Record>>(held_).Add(translate(record));
     }
+  }
+
+  template <typename Record>
+  void AddToEngine(const std::vector<Record>& records,
+                   PartTranslator& translate) {
+    for (const Record& untranslated : records) {
+      const Record record = translate(untranslated);
+      engine_.Add(record, tally_.timeline());
+      if (tally_.keeps_all()) std::get<Held<Record>>(held_).Add(record);
+    }
+  }
+
+  void HoldToCaps() {
+    Ledger& ledger = engine_.ledger();
+    const size_t detail_bytes = ledger.DetailBytes();
+    ledger.set_keeps_details(tally_.Reserve(detail_bytes - detail_bytes_));
+    detail_bytes_ = detail_bytes;
+    if (frozen_ ||
+        tally_.TableBytes() + ledger.TableBytes() <= options_.max_table_bytes) {
+      return;
+    }
+    ledger.PoolNewSites(PooledStack(tally_.timeline().stacks));
+    tally_.StopGrowing();
+    frozen_.emplace(tally_.timeline());
   }
 
   // Leaves their texts and stacks out of the tables.
@@ -136,13 +143,18 @@ class ProfileBuilder::State {
       // The cut is measured from the first window, so that must be known.
       const int64_t start_ns = tally_.windows().first_start_ns();
       if (watermark_ns_ < start_ns) return;
-      tally_.windows().Restrict(
-          options_.from_ns > 0 ? SaturatingAdd(start_ns, options_.from_ns)
-                               : INT64_MIN,
-          options_.to_ns < INT64_MAX ? SaturatingAdd(start_ns, options_.to_ns)
-                                     : INT64_MAX);
+      Interval cut = kAllTime;
+      if (options_.from_ns > 0) {
+        cut.start_ns = SaturatingAdd(start_ns, options_.from_ns);
+      }
+      if (options_.to_ns < INT64_MAX) {
+        cut.end_ns = SaturatingAdd(start_ns, options_.to_ns);
+      }
+      tally_.windows().Restrict(cut);
+      engine_.Restrict(cut);
       started_ = true;
     }
+    engine_.Advance(watermark_ns_, tally_.timeline());
     std::apply(
         [&](auto&... held) { (held.Release(watermark_ns_, tally_), ...); },
         held_);
@@ -150,6 +162,8 @@ class ProfileBuilder::State {
 
   BuildOptions options_;
   Tally tally_;
+  BlameEngine engine_;
+  size_t detail_bytes_ = 0;  // Of the engine's, reserved from the tally.
   std::tuple<Held<Sample>, Held<Marker>, Held<Measure>, Held<Counter>,
              Held<GpuCall>, Held<GpuOp>>
       held_;
@@ -169,6 +183,10 @@ ProfileBuilder::~ProfileBuilder() = default;
 ProfileBuilder& ProfileBuilder::operator=(ProfileBuilder other) noexcept {
   state_.swap(other.state_);
   return *this;
+}
+
+void ProfileBuilder::ExpectDevicesOf(const Profile& earlier) {
+  state_->ExpectDevicesOf(earlier);
 }
 
 void ProfileBuilder::Add(const Timeline& part, int64_t watermark_ns) {

@@ -23,9 +23,9 @@ struct BuildOptions {
 };
 
 // Turns a timeline into a profile: orders its records, runs them through the
-// blame engine, sums the costs and names the frames. A GPU record from before
-// an earlier watermark is counted as late. A copy goes on independently, which
-// is how a snapshot is taken.
+// blame engine, sums the costs and names the frames. A record that breaks an
+// earlier watermark's promise, and so comes too late for its blame, is counted
+// as late. A copy goes on independently, which is how a snapshot is taken.
 class ProfileBuilder : public TimelineSink {
  public:
   explicit ProfileBuilder(const BuildOptions& options = {});
@@ -33,6 +33,11 @@ class ProfileBuilder : public TimelineSink {
   ProfileBuilder(ProfileBuilder&& other) noexcept;
   ProfileBuilder& operator=(ProfileBuilder other) noexcept;
   ~ProfileBuilder() override;
+
+  // Before the first part: says which GPUs each process will use, from an
+  // earlier profile of the same input. Where processes share a GPU, that lets
+  // one's ops count for another before that one's first op.
+  void ExpectDevicesOf(const Profile& earlier);
 
   void Add(const Timeline& part, int64_t watermark_ns) override;
   // Reads symbols from files, for frames that the timeline has none for.

@@ -67,7 +67,7 @@ void Tally::Charge(Metric metric, const Origin& origin, int64_t value) {
   Site site = {origin.thread, origin.stack, origin.scope, Index(metric)};
   if (!may_grow_ && !costs_.contains(site)) {
     const StackId pooled = PooledStack(timeline_.stacks);
-    if (site.stack != pooled) timeline_.Lose("stacks_pooled");
+    if (site.stack != pooled) timeline_.Lose("stack_table_full");
     site = {origin.thread, pooled, kEmptyStack, Index(metric)};
   }
   int64_t& sum = costs_[site];
@@ -144,7 +144,7 @@ void Tally::Count(const Measure& measure) {
   if (counts) Keep(timeline_.measures, measure);
   // Live bytes are a level, which changes outside the windows too.
   if (measure.metric == Metric::kLiveBytes) {
-    counts = measure.start_ns < windows_.to_ns();
+    counts = measure.start_ns < windows_.cut().end_ns;
   }
   if (counts) Charge(measure.metric, measure.origin, measure.value);
 }

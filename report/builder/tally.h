@@ -96,13 +96,6 @@ class Tally {
   std::vector<StateRun> runs_;  // By thread.
 };
 
-// a + b, held to the range of int64_t: a damaged file can hold any value.
-inline int64_t SaturatingAdd(int64_t a, int64_t b) {
-  int64_t sum = 0;
-  if (!__builtin_add_overflow(a, b, &sum)) return sum;
-  return b > 0 ? INT64_MAX : INT64_MIN;
-}
-
 }  // namespace prof
 
 #endif  // LIBPROF_REPORT_BUILDER_TALLY_H_

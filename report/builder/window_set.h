@@ -3,52 +3,68 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <tuple>
 #include <vector>
 
+#include "gpu/blame/coverage.h"
 #include "profiler/records.h"
 
 namespace prof {
 
-// The stretches in which each process was recorded, those that touch joined.
+// The stretches in which each process was recorded, as far as they count.
 class WindowSet {
  public:
-  void Add(const Window& window);
-  // Drops what lies outside [from_ns, to_ns), now and later.
-  void Restrict(int64_t from_ns, int64_t to_ns);
+  void Add(const Window& window) {
+    first_start_ns_ = std::min(first_start_ns_, window.start_ns);
+    if (Index(window.process) >= windows_.size()) {
+      windows_.resize(Index(window.process) + 1);
+    }
+    windows_[Index(window.process)].Add({window.start_ns, window.end_ns});
+  }
+  void Restrict(const Interval& cut) { cut_ = cut; }
+  const Interval& cut() const { return cut_; }
 
-  // Calls visit(start_ns, end_ns) for each part of the interval that is in a
-  // window. An instant is in a window at both of its ends.
+  // Calls visit(start_ns, end_ns) for each part of the interval that counts. An
+  // instant is in a window at both of its ends.
   template <typename Visitor>
   void Clip(ProcessId process, int64_t start_ns, int64_t end_ns,
             Visitor&& visit) const {
-    if (Index(process) >= windows_.size() || end_ns < start_ns) return;
-    const std::vector<Window>& windows = windows_[Index(process)];
-    for (auto window = FirstReaching(windows, start_ns);
-         window != windows.end() && window->start_ns <= end_ns; ++window) {
-      const int64_t from = std::max(start_ns, window->start_ns);
-      const int64_t to = std::min(end_ns, window->end_ns);
-      if (from < to || (start_ns == end_ns && from < to_ns_)) visit(from, to);
+    if (Index(process) >= windows_.size()) return;
+    const Coverage& windows = windows_[Index(process)];
+    windows.ForEachPiece(
+        cut_.Within({start_ns, end_ns}),
+        [&](const Interval& piece) { visit(piece.start_ns, piece.end_ns); });
+    if (start_ns != end_ns || start_ns < cut_.start_ns ||
+        end_ns >= cut_.end_ns) {
+      return;
+    }
+    const auto window = windows.FirstReaching(start_ns);
+    if (window != windows.end() && window->start_ns <= start_ns) {
+      visit(start_ns, end_ns);
     }
   }
 
   // Sorted by start.
-  std::vector<Window> All() const;
-  // The start of the first window ever added; INT64_MAX if there is none.
-  int64_t first_start_ns() const { return first_start_ns_; }
-  int64_t to_ns() const { return to_ns_; }
-
- private:
-  static std::vector<Window>::const_iterator FirstReaching(
-      const std::vector<Window>& windows, int64_t time_ns) {
-    return std::partition_point(
-        windows.begin(), windows.end(),
-        [&](const Window& window) { return window.end_ns < time_ns; });
+  std::vector<Window> All() const {
+    std::vector<Window> all;
+    for (uint32_t i = 0; i < windows_.size(); ++i) {
+      windows_[i].ForEachPiece(cut_, [&](const Interval& piece) {
+        all.push_back({piece.start_ns, piece.end_ns, ProcessId{i}});
+      });
+    }
+    std::sort(all.begin(), all.end(), [](const Window& a, const Window& b) {
+      return std::tie(a.start_ns, a.process) < std::tie(b.start_ns, b.process);
+    });
+    return all;
   }
 
-  std::vector<std::vector<Window>> windows_;  // By process, sorted.
+  // Whatever the cut; INT64_MAX if there is no window.
+  int64_t first_start_ns() const { return first_start_ns_; }
+
+ private:
+  std::vector<Coverage> windows_;  // By process.
   int64_t first_start_ns_ = INT64_MAX;
-  int64_t from_ns_ = INT64_MIN;
-  int64_t to_ns_ = INT64_MAX;
+  Interval cut_ = kAllTime;
 };
 
 }  // namespace prof

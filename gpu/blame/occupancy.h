@@ -1,0 +1,41 @@
+#ifndef LIBPROF_GPU_BLAME_OCCUPANCY_H_
+#define LIBPROF_GPU_BLAME_OCCUPANCY_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "gpu/blame/ledger.h"
+#include "gpu/blame/machines.h"
+#include "gpu/blame/op.h"
+#include "gpu/blame/thread_track.h"
+
+namespace prof {
+
+// An idle gap within one window, and the op that decides who is blamed.
+struct FoundGap {
+  Interval interval;
+  Interval launch;  // In the far future if the window's end ended the gap.
+  SiteId op_site = kNoSite;
+  DeviceId device{};
+};
+
+// Follows the GPUs up to `until_ns` through `ops`, which is sorted by start and
+// may repeat those of the last call. Updates their busy and idle times, fills
+// each process's lulls, and lists the gaps that ended.
+void FollowGpus(const std::vector<Op>& ops, int64_t until_ns,
+                Machines& machines, std::vector<FoundGap>& gaps);
+
+// Charges gpu_idle_cause. The threads must have been run past the gap.
+void BlameGap(const FoundGap& gap, const std::vector<ThreadTrack>& threads,
+              Ledger& ledger);
+
+// The times, sorted, at which a stretch of this process's history that is yet
+// to be blamed may begin or end.
+std::vector<int64_t> OpenMarks(ProcessId process, int64_t now_ns,
+                               Machines& machines);
+
+DeviceSummary Summarize(const GpuState& gpu, const Interval& cut);
+
+}  // namespace prof
+
+#endif  // LIBPROF_GPU_BLAME_OCCUPANCY_H_
