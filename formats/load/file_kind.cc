@@ -1,59 +1,43 @@
 #include "formats/load/file_kind.h"
 
-#include <zlib.h>
-
-#include <cerrno>
-#include <cstring>
+#include <algorithm>
 #include <string_view>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
+#include "formats/trace/input_file.h"
 #include "profiler/format/reader.h"
 
 namespace prof {
 
 absl::StatusOr<FileKind> KindOfFile(const std::string& path) {
-  gzFile file = gzopen(path.c_str(), "rbe");
-  if (file == nullptr) {
-    return absl::NotFoundError(absl::StrCat(path, ": ", std::strerror(errno)));
-  }
-  char buffer[4096];
-  const int size = gzread(file, buffer, sizeof(buffer));
-  gzclose(file);
-  if (size < 0) return absl::DataLossError(path + ": its gzip data is damaged");
-  std::string_view head(buffer, size);
+  absl::StatusOr<ByteSource> bytes = OpenBytes(path);
+  if (!bytes.ok()) return bytes.status();
+  std::string head(4096, '\0');
+  const absl::StatusOr<size_t> size = (*bytes)(head.data(), head.size());
+  if (!size.ok()) return size.status();
+  head.resize(*size);
   if (head.empty()) return FileKind::kEmpty;
   if (IsRecording(head)) return FileKind::kRecording;
   if (absl::StartsWith(head, "SQLite format 3")) return FileKind::kSqlite;
-  if (absl::StartsWith(head, "NVIDIA Tegra Profiler Report")) {
+  if (absl::StartsWith(head, "NVIDIA Tegra Profiler Report") ||
+      absl::EndsWith(path, ".nsys-rep") || absl::EndsWith(path, ".qdrep")) {
     return FileKind::kNsightReport;
   }
-  absl::ConsumePrefix(&head, "\xEF\xBB\xBF");
-  head = absl::StripLeadingAsciiWhitespace(head);
-  if (absl::StartsWith(head, "{") || absl::StartsWith(head, "[")) {
-    return FileKind::kJson;
+  // What is left is the same in UTF-8 and UTF-16, with a mark or without.
+  const auto is_filler = [](char c) {
+    return c == 0 || absl::ascii_isspace(c) ||
+           absl::StrContains("\xEF\xBB\xBF\xFE\xFF", c);
+  };
+  head.erase(std::remove_if(head.begin(), head.end(), is_filler), head.end());
+  if (head.empty())
+    return *size < 4096 ? FileKind::kEmpty : FileKind::kOtherJson;
+  if (head[0] != '{' && head[0] != '[') return FileKind::kOther;
+  for (std::string_view key : {"\"traceEvents\":", "\"deviceProperties\":",
+                               "\"distributedInfo\":", "\"ph\":"}) {
+    if (absl::StrContains(head, key)) return FileKind::kTraceJson;
   }
-  return FileKind::kOther;
-}
-
-bool IsReadable(FileKind kind) {
-  return kind == FileKind::kRecording || kind == FileKind::kJson ||
-         kind == FileKind::kSqlite;
-}
-
-std::string WhyUnreadable(FileKind kind, const std::string& path) {
-  if (kind == FileKind::kEmpty) return path + ": the file is empty";
-  if (kind == FileKind::kNsightReport) {
-    return absl::StrCat(path,
-                        ": only Nsight Systems reads its reports; export it "
-                        "with `nsys export --type sqlite ",
-                        path, "` and read the .sqlite file");
-  }
-  return path +
-         ": not a .prof recording, a PyTorch (Kineto) trace or an Nsight "
-         "Systems SQLite export";
+  return FileKind::kOtherJson;
 }
 
 }  // namespace prof

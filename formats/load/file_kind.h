@@ -9,7 +9,8 @@ namespace prof {
 
 enum class FileKind {
   kRecording,
-  kJson,          // Perhaps a Kineto trace.
+  kTraceJson,     // It begins as Kineto traces do.
+  kOtherJson,     // It does not, but may be one all the same.
   kSqlite,        // Perhaps an Nsight Systems export.
   kNsightReport,  // A .nsys-rep or .qdrep, whose format is not public.
   kEmpty,
@@ -18,10 +19,6 @@ enum class FileKind {
 
 // Judges by the first bytes, after gzip if the file is gzipped.
 absl::StatusOr<FileKind> KindOfFile(const std::string& path);
-
-bool IsReadable(FileKind kind);
-// What to tell the user of a file that is not.
-std::string WhyUnreadable(FileKind kind, const std::string& path);
 
 }  // namespace prof
 

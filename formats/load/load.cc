@@ -13,15 +13,18 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "formats/kineto/kineto.h"
 #include "formats/load/file_kind.h"
+#include "formats/nsight/nsight.h"
 #include "profiler/format/reader.h"
+#include "profiler/renumberer.h"
 #include "report/builder/profile_builder.h"
 
 namespace prof {
 namespace {
 
 absl::Status InFile(const std::string& path, const absl::Status& status) {
-  if (absl::StrContains(status.message(), path)) return status;
+  if (absl::StrContains(status.message(), path + ":")) return status;
   return {status.code(), absl::StrCat(path, ": ", status.message())};
 }
 
@@ -44,8 +47,11 @@ absl::StatusOr<std::vector<std::string>> KnownFilesIn(
       continue;
     }
     const absl::StatusOr<FileKind> kind = KindOfFile(path);
-    if (!kind.ok()) return kind.status();
-    if (IsReadable(*kind)) files.push_back(path);
+    if (!kind.ok()) return InFile(path, kind.status());
+    if (*kind == FileKind::kRecording || *kind == FileKind::kTraceJson ||
+        *kind == FileKind::kSqlite) {
+      files.push_back(path);
+    }
   }
   if (files.empty()) {
     return absl::NotFoundError(
@@ -55,12 +61,71 @@ absl::StatusOr<std::vector<std::string>> KnownFilesIn(
   return files;
 }
 
-absl::StatusOr<std::unique_ptr<RecordingReader>> OpenInput(
-    const std::string& path) {
+absl::StatusOr<Trace> ReadTrace(const std::string& path, FileKind kind,
+                                const ReadProgress& progress) {
+  const uint64_t instance = std::hash<std::string>()(path);
+  switch (kind) {
+    case FileKind::kTraceJson:
+    case FileKind::kOtherJson: {
+      absl::StatusOr<ByteSource> bytes = OpenBytes(path, progress);
+      if (!bytes.ok()) return bytes.status();
+      return ReadKineto(std::move(*bytes), instance);
+    }
+    case FileKind::kSqlite:
+      return ReadNsight(path, instance);
+    case FileKind::kNsightReport:
+      return absl::InvalidArgumentError(absl::StrCat(
+          path,
+          ": only Nsight Systems reads its reports; run `nsys export "
+          "--type sqlite ",
+          path, "` and give the .sqlite file that it writes"));
+    case FileKind::kEmpty:
+      return absl::InvalidArgumentError("the file is empty");
+    default:
+      return absl::InvalidArgumentError(
+          "not a .prof recording, a PyTorch (Kineto) trace or an Nsight "
+          "Systems SQLite export");
+  }
+}
+
+struct Input {
+  std::unique_ptr<RecordingReader> reader;
+  double share_left = 1;  // Of the work on this file, once it is open.
+};
+
+absl::StatusOr<Input> OpenInput(const std::string& path,
+                                const ReadProgress& progress) {
+  // A trace is parsed before its first part is known, which is most of the
+  // work.
+  constexpr double kParsingShare = 0.7;
   const absl::StatusOr<FileKind> kind = KindOfFile(path);
   if (!kind.ok()) return kind.status();
-  if (*kind == FileKind::kRecording) return RecordingReader::Open(path);
-  return absl::InvalidArgumentError(WhyUnreadable(*kind, path));
+  absl::StatusOr<std::unique_ptr<RecordingReader>> reader;
+  if (*kind == FileKind::kRecording) {
+    reader = RecordingReader::Open(path);
+  } else {
+    absl::StatusOr<Trace> trace = ReadTrace(
+        path, *kind, [&](double part) { progress(part * kParsingShare); });
+    if (!trace.ok()) return trace.status();
+    reader = ReplayTrace(std::move(*trace));
+  }
+  if (!reader.ok()) return reader.status();
+  return Input{std::move(*reader),
+               *kind == FileKind::kRecording ? 1 : 1 - kParsingShare};
+}
+
+absl::StatusOr<Profile> Build(const std::vector<std::string>& paths,
+                              const LoadOptions& options,
+                              const Profile* earlier) {
+  BuildOptions build;
+  if (!options.keep_timeline) build.max_timeline_bytes = 0;
+  build.from_ns = options.from_ns;
+  build.to_ns = options.to_ns;
+  ProfileBuilder builder(build);
+  if (earlier != nullptr) builder.ExpectDevicesOf(*earlier);
+  const absl::Status status = LoadTimeline(paths, builder, options.progress);
+  if (!status.ok()) return status;
+  return std::move(builder).Finish();
 }
 
 }  // namespace
@@ -94,47 +159,59 @@ absl::Status LoadTimeline(const std::vector<std::string>& paths,
                           TimelineSink& sink, const LoadProgress& progress) {
   const absl::StatusOr<std::vector<std::string>> files = ListInputs(paths);
   if (!files.ok()) return files.status();
-  std::vector<std::unique_ptr<RecordingReader>> readers;
-  using Turn = std::pair<int64_t, size_t>;  // A watermark and its reader.
+  double files_read = 0;
+  const ReadProgress report = [&](double of_present_file) {
+    if (!progress) return;
+    progress(std::min(1.0, (files_read + of_present_file) /
+                               static_cast<double>(files->size())));
+  };
+  std::vector<Input> inputs;
+  using Turn = std::pair<int64_t, size_t>;  // A watermark and its input.
   std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns;
   for (const std::string& file : *files) {
-    auto reader = OpenInput(file);
-    if (!reader.ok()) return InFile(file, reader.status());
-    if (!(*reader)->Done()) {
-      turns.emplace((*reader)->watermark_ns(), readers.size());
+    absl::StatusOr<Input> input = OpenInput(file, report);
+    if (!input.ok()) return InFile(file, input.status());
+    files_read += 1 - input->share_left;
+    if (!input->reader->Done()) {
+      turns.emplace(input->reader->watermark_ns(), inputs.size());
     }
-    readers.push_back(std::move(*reader));
+    inputs.push_back(std::move(*input));
   }
-  double files_read = 0;
   while (!turns.empty()) {
     const size_t index = turns.top().second;
     turns.pop();
-    RecordingReader& reader = *readers[index];
-    files_read -= reader.fraction_read();
-    const absl::StatusOr<Timeline> part = reader.Next();
+    auto& [reader, share] = inputs[index];
+    const double before = reader->fraction_read();
+    const absl::StatusOr<Timeline> part = reader->Next();
     if (!part.ok()) return InFile((*files)[index], part.status());
-    files_read += reader.fraction_read();
-    if (reader.Done()) {
-      readers[index].reset();
+    files_read += share * (reader->fraction_read() - before);
+    if (reader->Done()) {
+      reader.reset();
     } else {
-      turns.emplace(reader.watermark_ns(), index);
+      turns.emplace(reader->watermark_ns(), index);
     }
     sink.Add(*part, turns.empty() ? INT64_MAX : turns.top().first);
-    if (progress) progress(files_read / static_cast<double>(files->size()));
+    report(0);
   }
   return absl::OkStatus();
 }
 
 absl::StatusOr<Profile> LoadProfile(const std::vector<std::string>& paths,
                                     const LoadOptions& options) {
-  BuildOptions build;
-  if (!options.keep_timeline) build.max_timeline_bytes = 0;
-  build.from_ns = options.from_ns;
-  build.to_ns = options.to_ns;
-  ProfileBuilder builder(build);
-  const absl::Status status = LoadTimeline(paths, builder, options.progress);
-  if (!status.ok()) return status;
-  return std::move(builder).Finish();
+  absl::StatusOr<Profile> profile = Build(paths, options, nullptr);
+  if (!profile.ok() ||
+      std::all_of(
+          profile->devices.begin(), profile->devices.end(),
+          [](const DeviceSummary& gpu) { return gpu.shared_with.empty(); })) {
+    return profile;
+  }
+  // That a GPU is shared shows only at the second process's first op, yet it
+  // matters from the start. So such files are read twice.
+  Profile earlier;
+  Renumberer(profile->timeline, earlier.timeline).CopyDescription();
+  earlier.devices = profile->devices;
+  profile = Profile();
+  return Build(paths, options, &earlier);
 }
 
 }  // namespace prof

@@ -1,0 +1,19 @@
+#ifndef LIBPROF_FORMATS_NSIGHT_NSIGHT_H_
+#define LIBPROF_FORMATS_NSIGHT_NSIGHT_H_
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "formats/trace/trace.h"
+
+namespace prof {
+
+// Reads an SQLite export of Nsight Systems, gzipped or not. A table or column
+// that its version lacks is taken as empty. `instance` tells its processes from
+// those of other traces.
+absl::StatusOr<Trace> ReadNsight(const std::string& path, uint64_t instance);
+
+}  // namespace prof
+
+#endif  // LIBPROF_FORMATS_NSIGHT_NSIGHT_H_
