@@ -1,0 +1,117 @@
+#include "formats/tracks/tracks.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace prof {
+namespace {
+
+template <typename Record>
+void OrderByStart(std::vector<const Record*>& records) {
+  const auto before = [](const Record* a, const Record* b) {
+    if (a->start_ns != b->start_ns) return a->start_ns < b->start_ns;
+    return a->end_ns > b->end_ns;
+  };
+  if (!std::is_sorted(records.begin(), records.end(), before)) {
+    std::stable_sort(records.begin(), records.end(), before);
+  }
+}
+
+std::vector<ThreadTrack> ThreadTracks(const Profile& profile) {
+  const Timeline& timeline = profile.timeline;
+  std::vector<ThreadTrack> all(timeline.threads().size());
+  for (const Sample& sample : timeline.samples) {
+    all[Index(sample.origin.thread)].samples.push_back(&sample);
+  }
+  for (const Marker& marker : timeline.markers) {
+    all[Index(marker.origin.thread)].markers.push_back(&marker);
+  }
+  for (const GpuCall& call : timeline.calls) {
+    all[Index(call.origin.thread)].calls.push_back(&call);
+  }
+  for (const Wait& wait : profile.waits) {
+    all[Index(wait.thread)].waits.push_back(&wait);
+  }
+  for (const Measure& measure : timeline.measures) {
+    if (measure.metric != Metric::kAllocBytes) continue;
+    all[Index(measure.origin.thread)].allocations.push_back(&measure);
+  }
+
+  std::vector<ThreadTrack> tracks;
+  for (uint32_t i = 0; i < all.size(); ++i) {
+    if (all[i].empty()) continue;
+    all[i].id = ThreadId{i};
+    OrderByStart(all[i].markers);
+    OrderByStart(all[i].waits);
+    tracks.push_back(std::move(all[i]));
+  }
+  return tracks;
+}
+
+std::vector<DeviceTrack> DeviceTracks(const Profile& profile) {
+  std::vector<DeviceTrack> all(profile.timeline.devices().size());
+  for (const GpuOp& op : profile.timeline.ops) {
+    all[Index(op.device)].streams[op.stream].push_back(&op);
+  }
+  for (const Gap& gap : profile.gaps) {
+    all[Index(gap.device)].gaps.push_back(&gap);
+  }
+
+  std::vector<DeviceTrack> tracks;
+  for (uint32_t i = 0; i < all.size(); ++i) {
+    if (all[i].streams.empty() && all[i].gaps.empty()) continue;
+    all[i].id = DeviceId{i};
+    OrderByStart(all[i].gaps);
+    tracks.push_back(std::move(all[i]));
+  }
+  return tracks;
+}
+
+std::vector<CounterTrack> CounterTracks(const Timeline& timeline) {
+  std::vector<CounterTrack> tracks;
+  std::map<std::pair<ProcessId, StringId>, size_t> rows;
+  for (const Counter& counter : timeline.counters) {
+    if (!std::isfinite(counter.value)) continue;
+    const auto [row, added] =
+        rows.try_emplace({counter.process, counter.name}, tracks.size());
+    if (added) tracks.push_back({counter.process, counter.name});
+    tracks[row->second].readings.push_back(&counter);
+  }
+  return tracks;
+}
+
+}  // namespace
+
+Tracks SortIntoTracks(const Profile& profile) {
+  return {ThreadTracks(profile), DeviceTracks(profile),
+          CounterTracks(profile.timeline)};
+}
+
+StackId CausesOf::MainStack() const {
+  const Cause* largest = std::max_element(
+      begin_, end_, [](const Cause& a, const Cause& b) { return a.ns < b.ns; });
+  return largest == end_ ? kEmptyStack : largest->stack;
+}
+
+bool IsOnlyRanges(const Sample& sample, const StackTable& stacks) {
+  const FrameKind leaf =
+      stacks.FunctionOf(stacks[sample.origin.stack].frame).kind;
+  return sample.state == ThreadState::kUnknown &&
+         (sample.origin.stack == kEmptyStack ||
+          (leaf != FrameKind::kNative && leaf != FrameKind::kInterpreted));
+}
+
+StackId SiteOf(const GpuCall& call, StackTable& stacks) {
+  return stacks.Child(call.origin.stack, call.name, FrameKind::kApi);
+}
+
+StackId SiteOf(const GpuOp& op, StackTable& stacks) {
+  const StackId launch =
+      op.origin.thread == kNoThread
+          ? stacks.Child(kEmptyStack, "(unknown launch)", FrameKind::kSynthetic)
+          : stacks.Child(op.origin.stack, op.launch_name, FrameKind::kApi);
+  return stacks.Child(launch, op.name, FrameKind::kOp);
+}
+
+}  // namespace prof

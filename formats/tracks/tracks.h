@@ -1,0 +1,77 @@
+#ifndef LIBPROF_FORMATS_TRACKS_TRACKS_H_
+#define LIBPROF_FORMATS_TRACKS_TRACKS_H_
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "profiler/profile.h"
+
+namespace prof {
+
+// A profile's records, by the track that a timeline shows them on. Every list
+// is in order of start, and points into the profile.
+
+struct ThreadTrack {
+  ThreadId id{};
+  std::vector<const Sample*> samples;
+  std::vector<const Marker*> markers;  // Of equal starts, the longer first.
+  std::vector<const GpuCall*> calls;
+  std::vector<const Wait*> waits;
+  std::vector<const Measure*> allocations;
+
+  bool empty() const {
+    return samples.empty() && markers.empty() && calls.empty() &&
+           waits.empty() && allocations.empty();
+  }
+};
+
+struct DeviceTrack {
+  DeviceId id{};
+  std::vector<const Gap*> gaps;
+  std::map<uint64_t, std::vector<const GpuOp*>> streams;
+};
+
+struct CounterTrack {
+  ProcessId process{};
+  StringId name{};
+  std::vector<const Counter*> readings;  // All finite.
+};
+
+// Threads and devices with no records are left out.
+struct Tracks {
+  std::vector<ThreadTrack> threads;
+  std::vector<DeviceTrack> devices;
+  std::vector<CounterTrack> counters;
+};
+
+Tracks SortIntoTracks(const Profile& profile);
+
+// The causes of a Gap or a Wait.
+class CausesOf {
+ public:
+  template <typename GapOrWait>
+  CausesOf(const Profile& profile, const GapOrWait& record)
+      : begin_(profile.causes.data() + record.first_cause),
+        end_(begin_ + record.cause_count) {}
+
+  const Cause* begin() const { return begin_; }
+  const Cause* end() const { return end_; }
+  // The stack of the largest; empty if there is none.
+  StackId MainStack() const;
+
+ private:
+  const Cause* begin_;
+  const Cause* end_;
+};
+
+// Whether a sample only repeats the ranges of an imported trace.
+bool IsOnlyRanges(const Sample& sample, const StackTable& stacks);
+
+// The stacks that blame is charged to. `stacks` is a copy of the profile's.
+StackId SiteOf(const GpuCall& call, StackTable& stacks);
+StackId SiteOf(const GpuOp& op, StackTable& stacks);
+
+}  // namespace prof
+
+#endif  // LIBPROF_FORMATS_TRACKS_TRACKS_H_
