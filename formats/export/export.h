@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "profiler/metric.h"
 #include "profiler/profile.h"
+#include "report/query/site_finder.h"
 
 namespace prof {
 
@@ -27,9 +28,12 @@ std::string_view UsualExtension(ExportFormat format);
 
 struct ExportOptions {
   ExportFormat format = ExportFormat::kFolded;
-  // The metric that `folded` writes, and that the other formats open on. If
-  // absent, one that the profile has data for.
+  // The metric that `folded` writes, and that `pprof`, `firefox` and `html`
+  // open on. If absent, one that the profile has data for.
   std::optional<Metric> metric;
+  // For `html`, as in JsonReportOptions.
+  SiteOptions sites;
+  std::string requests;
 };
 
 // Writes to a stream, which is flushed and left open.

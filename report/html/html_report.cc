@@ -1,0 +1,116 @@
+#include "report/html/html_report.h"
+
+#include <string_view>
+#include <vector>
+
+#include "formats/output/json_stream.h"
+#include "formats/tracks/labels.h"
+#include "report/html/column_store.h"
+#include "report/html/page_stacks.h"
+#include "report/html/page_timeline.h"
+#include "report/html/source_lines.h"
+#include "report/json/json_report.h"
+
+namespace prof {
+namespace {
+
+#include "report/html/assets.inc"
+
+// A page has room for more than a terminal, and its tables can be sorted.
+constexpr size_t kTableRows = 200;
+
+// The policy makes the browser refuse any request, whatever a name holds.
+constexpr std::string_view kPageHead = R"(<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:">
+<link rel="icon" href="data:,">
+<title>libprof report</title>
+<style>
+)";
+
+constexpr std::string_view kPageBody = R"(</style>
+<body>
+<noscript>This report needs JavaScript. "prof report" prints it as text.</noscript>
+<p id="loading">Opening the report. If this stays, the file is incomplete.</p>
+)";
+
+void WriteMetrics(const Profile& profile, PageStacks& stacks, JsonStream& json,
+                  ColumnStore& columns) {
+  constexpr std::string_view kUnits[] = {"count", "ns", "bytes"};
+  for (size_t i = 0; i < kMetricCount; ++i) {
+    const std::vector<Cost>& costs = profile.costs[i];
+    const MetricInfo& info = Describe(static_cast<Metric>(i));
+    json.Object([&] {
+      json.Field("name", info.name);
+      json.Field("unit", kUnits[Index(info.unit)]);
+      json.Field("description", info.description);
+      json.Field("count", costs.size());
+      columns.Field(json, "thread", costs,
+                    [](const Cost& cost) { return cost.thread; });
+      columns.Field(json, "stack", costs,
+                    [&](const Cost& cost) { return stacks.Use(cost.stack); });
+      columns.Field(json, "scope", costs,
+                    [&](const Cost& cost) { return stacks.Use(cost.scope); });
+      columns.Field(json, "value", costs,
+                    [](const Cost& cost) { return cost.value; });
+    });
+  }
+}
+
+void WriteProcessesAndThreads(const Timeline& timeline, JsonStream& json) {
+  json.ArrayField("processes", [&] {
+    for (uint32_t i = 0; i < timeline.processes().size(); ++i) {
+      json.Value(ProcessLabel(timeline, ProcessId{i}));
+    }
+  });
+  json.ArrayField("threads", [&] {
+    for (uint32_t i = 0; i < timeline.threads().size(); ++i) {
+      json.Object([&] {
+        json.Field("name", ThreadLabel(timeline, ThreadId{i}));
+        json.Field("tid", std::to_string(timeline.threads()[i].tid));
+        json.Field("process", timeline.threads()[i].process);
+      });
+    }
+  });
+}
+
+// page/types.d.ts describes the result.
+void WritePageData(const Profile& profile, const HtmlOptions& options,
+                   JsonStream& json, ColumnStore& columns) {
+  JsonReportOptions report_options;
+  report_options.top = kTableRows;
+  report_options.requests = options.requests;
+  report_options.sites = options.sites;
+  json.Field("report", RawJson{JsonReport(profile, report_options)});
+  json.Field("top", kTableRows);
+  if (options.metric) json.Field("metric", Describe(*options.metric).name);
+  WriteProcessesAndThreads(profile.timeline, json);
+  PageStacks stacks(profile.timeline.stacks);
+  json.ArrayField("metrics",
+                  [&] { WriteMetrics(profile, stacks, json, columns); });
+  WritePageTimeline(profile, stacks, json, columns);
+  WriteSourceLines(stacks.used(), StartSinceEpochNs(profile), json);
+  stacks.Write(options.sites, json, columns);
+}
+
+}  // namespace
+
+void WriteHtmlReport(const Profile& profile, const HtmlOptions& options,
+                     Output& output) {
+  output.Write(kPageHead);
+  output.Write(kPageStyle);
+  output.Write(kPageBody);
+  output.Write(R"(<script type="application/json" id="data">)");
+  ColumnStore columns;
+  JsonStream json(output);
+  json.Object([&] { WritePageData(profile, options, json, columns); });
+  output.Write("</script>\n<script type=\"text/plain\" id=\"columns\">");
+  output.Write(columns.Packed());
+  output.Write("</script>\n<script type=\"module\">\n");
+  output.Write(kPageScript);
+  output.Write("</script>\n</body>\n</html>\n");
+}
+
+}  // namespace prof

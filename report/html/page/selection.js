@@ -1,0 +1,106 @@
+// The choice of a metric, a thread and a range, which the flame graph and the call sites share.
+
+import { dropDown, fill, h } from "./dom.js";
+import { clip } from "./format.js";
+
+const FIRST_METRICS = ["gpu_idle_cause", "cpu", "wall"];
+
+export class CostSelection {
+  /** @param {import("./data.js").Page} page */
+  constructor(page) {
+    this.page = page;
+    const metrics = page.json.metrics.filter(
+      ({ count, name }) => count > 0 || name === page.json.metric,
+    );
+    if (metrics.length === 0) metrics.push(page.json.metrics[0]);
+    const first = [page.json.metric, ...FIRST_METRICS]
+      .map((wanted) => metrics.find(({ name }) => name === wanted))
+      .find(Boolean);
+    this.metric = first ?? metrics[0];
+    this.metrics = dropDown(
+      "Metric",
+      metrics.map(({ name, description }) => [name, `${name}: ${description}`]),
+    );
+    this.threads = dropDown("Thread", []);
+    this.ranges = dropDown("Range", []);
+    this.element = h(
+      "span",
+      { class: "controls" },
+      this.metrics.element,
+      this.threads.element,
+      this.ranges.element,
+    );
+    /** Each stack's own value. A new array after each change. */
+    this.values = new Float64Array(0);
+    this.total = 0;
+    this.changed = () => {};
+    this.element.addEventListener("change", () => {
+      this.update();
+      this.changed();
+    });
+    this.choose(this.metric.name);
+  }
+
+  /**
+   * Chooses all of a metric.
+   * @param {string} metric
+   */
+  choose(metric) {
+    this.metrics.select.value = metric;
+    this.threads.select.value = "";
+    this.ranges.select.value = "";
+    this.update();
+  }
+
+  update() {
+    const { page } = this;
+    this.metric =
+      page.json.metrics.find(({ name }) => name === this.metrics.select.value) ?? this.metric;
+    const { thread, stack, scope, value } = this.metric;
+    const costs = page.table({ thread, stack, scope, value });
+    /** @param {number} id */
+    const rangesOf = (id) => page.framesOf(id).map((frame) => page.frames.func[frame]);
+    const scopes = [...new Set(costs.scope)];
+    const chosenThread = offer(this.threads, "All threads", new Set(costs.thread), (id) =>
+      page.threadName(id),
+    );
+    const chosenRange = offer(this.ranges, "Anywhere", new Set(scopes.flatMap(rangesOf)), (id) =>
+      page.name(id),
+    );
+    this.ranges.element.hidden = this.ranges.select.length === 1;
+    const inRange = new Set(
+      scopes.filter((id) => chosenRange === undefined || rangesOf(id).includes(chosenRange)),
+    );
+
+    this.values = new Float64Array(page.stacks.parent.length);
+    this.total = 0;
+    costs.value.forEach((amount, i) => {
+      if ((chosenThread ?? costs.thread[i]) !== costs.thread[i] || !inRange.has(costs.scope[i]))
+        return;
+      this.values[costs.stack[i]] += amount;
+      this.total += amount;
+    });
+  }
+}
+
+/**
+ * Refills a list, and returns what is chosen in it. That stays, even if it no longer has data.
+ * @param {{select: HTMLSelectElement}} list
+ * @param {string} everything
+ * @param {Set<number>} ids
+ * @param {(id: number) => string} nameOf
+ */
+function offer({ select }, everything, ids, nameOf) {
+  const value = select.value;
+  if (value !== "") ids.add(Number(value));
+  const options = [...ids]
+    .map((id) => ({ id, name: clip(nameOf(id), 80) }))
+    .sort((a, b) => Number(a.name > b.name) - Number(a.name < b.name));
+  fill(
+    select,
+    h("option", { value: "" }, everything),
+    options.map(({ id, name }) => h("option", { value: String(id) }, name)),
+  );
+  select.value = value;
+  return value === "" ? undefined : Number(value);
+}

@@ -1,0 +1,317 @@
+// The first view: how busy each side was, what it waited for, and what to do about it.
+
+import { bar, button, h, legend } from "./dom.js";
+import { clip, formatShare, formatTime, formatValue, plural } from "./format.js";
+import { siteView, sourceView } from "./stack_view.js";
+
+/** @typedef {import("./data.js").Page} Page */
+/** @typedef {(metric: string, site: Site) => void} OpenSite */
+
+// Few enough to be taken in at a glance; the other views have the rest.
+const SUMMARY_ROWS = 4;
+
+/** The metrics that get a list of top sites: a title and a colour for each. */
+const CAUSES = {
+  gpu_idle_cause: ["What kept the GPU idle", "gap"],
+  gpu_time: ["Where the GPU's time went", "kernel"],
+  cpu_idle_cause: ["The GPU work that the CPU waited for", "wait"],
+  cpu: ["Where the CPU's time went", "running"],
+  suspended: ["Where threads were blocked", "suspended"],
+  stalled: ["Where threads were ready but could not run", "stalled"],
+  gil_wait_cause: ["Who held the GIL while others waited", "stalled"],
+  sync_wait: ["Waiting in MPI and OpenMP", "wait"],
+  alloc_bytes: ["Where memory was allocated", "copy"],
+  remote_bytes: ["Memory on a remote NUMA node", "copy"],
+};
+
+/** @param {JsonReport} report */
+function headline({ devices, duration_ns, totals, threads }) {
+  const parts = [];
+  if (devices.length > 0) {
+    const shares = devices.map(({ busy_ns, idle_ns }) => busy_ns / (busy_ns + idle_ns || 1));
+    const least = formatShare(Math.min(...shares), 1);
+    const most = formatShare(Math.max(...shares), 1);
+    const subject = devices.length === 1 ? "The GPU was" : `The ${devices.length} GPUs were`;
+    parts.push(
+      `${subject} busy for `,
+      h("b", {}, least === most ? most : `${least} to ${most}`),
+      ` of ${formatTime(duration_ns)}. `,
+    );
+    if (totals.cpu_idle)
+      parts.push("The CPU waited ", h("b", {}, formatTime(totals.cpu_idle)), " for GPU work.");
+  } else if (totals.wall) {
+    const cores = (totals.cpu ?? 0) / duration_ns;
+    parts.push(
+      `Over ${formatTime(duration_ns)}, ${plural(threads.length, "thread")} kept `,
+      h("b", {}, `${cores.toFixed(2)} cores`),
+      " busy on average.",
+    );
+  } else {
+    parts.push(`This profile of ${formatTime(duration_ns)} has no samples and no GPU work.`);
+  }
+  return h("p", { class: "headline" }, parts);
+}
+
+/**
+ * @param {string} name
+ * @param {[string, number][]} parts
+ * @param {number} whole
+ * @param {string} text
+ */
+function gauge(name, parts, whole, text) {
+  return h(
+    "li",
+    {},
+    h("span", { class: "name", title: clip(name, 200) }, name),
+    bar(parts, whole),
+    h("span", { class: "figure" }, text),
+  );
+}
+
+/** @param {JsonReport} report */
+function gpuGauges({ devices, processes }) {
+  const rows = devices.map(({ id, pid, name, busy_ns, idle_ns, communication_only_ns = 0 }) => {
+    const rank = processes.find((process) => process.pid === pid)?.rank;
+    const owner =
+      processes.length === 1 ? "" : rank === undefined ? `pid ${pid}, ` : `rank ${rank}, `;
+    return gauge(
+      `${owner}GPU ${id}${name && `: ${name}`}`,
+      [
+        ["kernel", busy_ns - communication_only_ns],
+        ["copy", communication_only_ns],
+        ["gap", idle_ns],
+      ],
+      busy_ns + idle_ns,
+      `${formatShare(busy_ns, busy_ns + idle_ns)} busy`,
+    );
+  });
+  /** @type {[string, string][]} */
+  const colours = [
+    ["kernel", "busy"],
+    ["gap", "idle"],
+  ];
+  if (devices.some((device) => device.communication_only_ns))
+    colours.push(["copy", "only communicating"]);
+  return [h("header", {}, h("h2", {}, "GPU"), legend(colours)), h("ul", { class: "gauges" }, rows)];
+}
+
+/** @param {JsonReport} report */
+function cpuGauges({ threads, totals, duration_ns }) {
+  // An imported trace knows only when its threads waited for the GPU.
+  const metric = totals.wall ? "cpu" : "cpu_idle";
+  const busiest = threads
+    .filter((thread) => thread.totals.wall || thread.totals.cpu_idle)
+    .sort((a, b) => (b.totals[metric] ?? 0) - (a.totals[metric] ?? 0));
+  const rows = busiest.slice(0, SUMMARY_ROWS).map(({ name, tid, totals: own }) => {
+    const { wall = 0, cpu = 0, stalled = 0, suspended = 0, cpu_idle = 0 } = own;
+    name ||= `thread ${tid}`;
+    return wall
+      ? gauge(
+          name,
+          [
+            ["running", cpu],
+            ["stalled", stalled],
+            ["suspended", suspended],
+          ],
+          wall,
+          `${formatShare(cpu, wall)} running`,
+        )
+      : gauge(
+          name,
+          [["wait", cpu_idle]],
+          duration_ns,
+          `${formatShare(cpu_idle, duration_ns)} waiting`,
+        );
+  });
+  const rest = busiest.length - rows.length;
+  return [
+    h(
+      "header",
+      {},
+      h("h2", {}, "CPU"),
+      legend(
+        totals.wall
+          ? [
+              ["running", "running"],
+              ["stalled", "stalled"],
+              ["suspended", "suspended"],
+            ]
+          : [["wait", "waiting for the GPU"]],
+      ),
+    ),
+    h("ul", { class: "gauges" }, rows),
+    rest > 0 && h("p", { class: "aside" }, `and ${plural(rest, "other thread")}`),
+    rows.length === 0 && h("p", { class: "aside" }, "No thread has states or waited for the GPU."),
+  ];
+}
+
+/**
+ * @param {Page} page
+ * @param {keyof typeof CAUSES} metric
+ * @param {OpenSite} open
+ * @param {{title?: string, total?: number, sites?: (Site & {self: number})[]}} part If not all of it.
+ */
+function topSites(page, metric, open, part = {}) {
+  const { title = CAUSES[metric][0], total = page.report.totals[metric] } = part;
+  if (!total) return undefined;
+  const colour = CAUSES[metric][1];
+  const unit = page.json.metrics.find(({ name }) => name === metric)?.unit ?? "ns";
+  const sites = (part.sites ?? page.report.by_site[metric] ?? []).slice(0, SUMMARY_ROWS);
+  return h(
+    "section",
+    { class: "causes", "data-metric": metric },
+    h(
+      "header",
+      {},
+      h("h3", {}, title),
+      h("span", { class: "aside" }, `${metric} · ${formatValue(total, unit)}`),
+    ),
+    h(
+      "ol",
+      {},
+      sites.map((site) =>
+        h(
+          "li",
+          {},
+          button(
+            {},
+            () => open(metric, site),
+            siteView(page, site),
+            h("span", { class: "figure" }, formatValue(site.self, unit)),
+            bar([[colour, site.self]], total),
+            h("span", { class: "figure aside" }, formatShare(site.self, total)),
+          ),
+        ),
+      ),
+    ),
+  );
+}
+
+/** @param {Page} page @param {Finding} finding */
+function findingView(page, finding) {
+  const { title, detail, advice, site, cost, unit, warning } = finding;
+  const saving = finding.saving_ns ?? finding.saving_bytes;
+  return h(
+    "li",
+    { class: warning ? "finding warning" : "finding" },
+    h(
+      "div",
+      {},
+      h("h3", {}, title),
+      h(
+        "p",
+        { class: "figures" },
+        h("span", {}, "Measured ", h("b", {}, formatValue(cost, unit))),
+        Boolean(saving) &&
+          h("span", {}, "Could save up to ", h("b", {}, formatValue(saving ?? 0, unit))),
+      ),
+      h("p", {}, detail),
+      h("p", {}, h("b", {}, "Try: "), advice),
+    ),
+    site &&
+      (site.function || site.operation) &&
+      h("div", {}, siteView(page, site), sourceView(page, site, 2)),
+  );
+}
+
+/** @param {Page} page */
+function findingsView(page) {
+  const findings = page.report.findings ?? [];
+  /** @param {string} title @param {Finding[]} some */
+  const card = (title, some) =>
+    some.length > 0 &&
+    h(
+      "section",
+      { class: "card findings" },
+      h("h2", {}, title),
+      h(
+        "ol",
+        {},
+        some.map((finding) => findingView(page, finding)),
+      ),
+    );
+  return [
+    card(
+      "Findings",
+      findings.filter(({ startup }) => !startup),
+    ),
+    card(
+      "Once, at start-up",
+      findings.filter(({ startup }) => startup),
+    ),
+  ];
+}
+
+/**
+ * A server idles between requests through no fault of its own, so that time is set apart.
+ * @param {Page} page
+ * @param {OpenSite} open
+ */
+function requestsView(page, open) {
+  const { requests, devices } = page.report;
+  if (!requests) return undefined;
+  /** @param {string} when @param {number} ns @param {number} idle @param {number} suspended */
+  const line = (when, ns, idle, suspended) =>
+    h(
+      "p",
+      { class: "figures" },
+      h("span", {}, `${when} `, h("b", {}, formatTime(ns))),
+      devices.length > 0 && h("span", {}, "GPU idle ", h("b", {}, formatTime(idle))),
+      suspended > 0 && h("span", {}, "Threads blocked ", h("b", {}, formatTime(suspended))),
+    );
+  return h(
+    "section",
+    { class: "card" },
+    h("h2", {}, plural(requests.count, "request")),
+    line(
+      "During requests",
+      requests.inside_ns,
+      requests.gpu_idle_inside_ns,
+      requests.suspended_inside_ns,
+    ),
+    line(
+      "Outside them all",
+      requests.outside_ns,
+      requests.gpu_idle_outside_ns,
+      requests.suspended_outside_ns,
+    ),
+    topSites(page, "gpu_idle_cause", open, {
+      title: "What kept the GPU idle during requests",
+      total: requests.gpu_idle_inside_ns,
+      sites: requests.idle_causes,
+    }),
+  );
+}
+
+/** @param {Page} page @param {OpenSite} open */
+export function summaryView(page, open) {
+  const { report } = page;
+  /** @param {(keyof typeof CAUSES)[]} metrics */
+  const lists = (...metrics) => metrics.map((metric) => topSites(page, metric, open));
+  /** @param {import("./dom.js").Child[]} children */
+  const card = (...children) => children.some(Boolean) && h("section", { class: "card" }, children);
+  const hasGpu = report.devices.length > 0;
+  const sides = hasGpu
+    ? [
+        card(...gpuGauges(report), ...lists("gpu_idle_cause")),
+        card(...cpuGauges(report), ...lists("cpu_idle_cause")),
+      ]
+    : [card(...cpuGauges(report), ...lists("cpu")), card(...lists("suspended", "stalled"))];
+  const rest = [
+    ...(hasGpu ? lists("gpu_time", "cpu", "suspended", "stalled") : []),
+    ...lists("gil_wait_cause", "sync_wait", "alloc_bytes", "remote_bytes"),
+  ];
+  return h(
+    "div",
+    { class: "sheet" },
+    headline(report),
+    h("div", { class: "pair" }, sides),
+    requestsView(page, open),
+    findingsView(page),
+    h(
+      "div",
+      { class: "pair" },
+      rest.map((list) => card(list)),
+    ),
+  );
+}

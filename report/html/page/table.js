@@ -1,0 +1,101 @@
+// A table that sorts by any column, and shows its rows a part at a time.
+
+import { button, fill, h } from "./dom.js";
+import { formatCount } from "./format.js";
+
+/**
+ * @template Row
+ * @typedef {object} TableColumn
+ * @property {string} title
+ * @property {(row: Row) => number | string} key What it sorts by.
+ * @property {(row: Row) => import("./dom.js").Child | import("./dom.js").Child[]} cell
+ * @property {boolean} [text] Otherwise it holds numbers.
+ */
+
+// More rows than this take a noticeable time to lay out.
+const ROWS_AT_ONCE = 100;
+
+/**
+ * @template Row
+ * @param {TableColumn<Row>[]} columns
+ * @param {Row[]} rows
+ * @param {{by: number, reversed?: boolean}} order Kept up to date, so it can outlive the table.
+ * @param {(row: Row) => void} [choose] Makes the rows choosable. The first is chosen at once.
+ */
+export function sortableTable(columns, rows, order, choose) {
+  const body = h("tbody");
+  const more = button({ class: "more" }, () => showMore());
+  /** @param {TableColumn<Row>} column */
+  const classOf = (column) => (column.text ? "text" : "number");
+  const headers = columns.map((column, by) =>
+    h(
+      "th",
+      { class: classOf(column), scope: "col" },
+      button(
+        {},
+        () => {
+          Object.assign(order, { by, reversed: order.by === by && !order.reversed });
+          sort();
+        },
+        column.title,
+      ),
+    ),
+  );
+
+  /** @param {HTMLElement} line @param {Row} row */
+  function mark(line, row) {
+    const before = body.querySelector("[aria-current]");
+    before?.removeAttribute("aria-current");
+    before?.setAttribute("tabindex", "-1");
+    line.setAttribute("aria-current", "true");
+    line.tabIndex = 0;
+    choose?.(row);
+  }
+
+  function showMore() {
+    for (const row of rows.slice(body.rows.length, body.rows.length + ROWS_AT_ONCE)) {
+      const line = h(
+        "tr",
+        {},
+        columns.map((column) => h("td", { class: classOf(column) }, column.cell(row))),
+      );
+      body.append(line);
+      if (!choose) continue;
+      line.tabIndex = -1;
+      line.addEventListener("focus", () => mark(line, row));
+      if (body.rows.length === 1) mark(line, row);
+    }
+    more.hidden = body.rows.length === rows.length;
+    more.textContent = `Show more of the other ${formatCount(rows.length - body.rows.length)}`;
+  }
+
+  function sort() {
+    const { key, text } = columns[order.by];
+    const sign = Boolean(text) === Boolean(order.reversed) ? -1 : 1;
+    rows = rows
+      .map((row) => ({ row, value: key(row) }))
+      .sort((a, b) => sign * (Number(a.value > b.value) - Number(a.value < b.value)))
+      .map(({ row }) => row);
+    for (const header of headers) header.removeAttribute("aria-sort");
+    headers[order.by].setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+    fill(body);
+    showMore();
+  }
+
+  body.addEventListener("keydown", (event) => {
+    const at = [...body.rows].findIndex((line) => line === event.target);
+    const last = body.rows.length - 1;
+    const to = { ArrowUp: at - 1, ArrowDown: at + 1, Home: 0, End: last }[event.key];
+    if (at < 0 || to === undefined) return;
+    event.preventDefault();
+    if (to > last) showMore();
+    body.rows[to]?.focus();
+  });
+  sort();
+  return h(
+    "div",
+    { class: "table" },
+    h("table", {}, h("thead", {}, h("tr", {}, headers)), body),
+    more,
+  );
+}

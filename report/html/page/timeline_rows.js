@@ -1,0 +1,225 @@
+// The timeline's rows, and what is known of the events in them.
+
+import { formatBytes, formatCount } from "./format.js";
+import { Lane, STYLES, firstAtLeast } from "./lane.js";
+
+/**
+ * A group's heading, a lane or a counter.
+ * @typedef {object} TimelineRow
+ * @property {string} label
+ * @property {number} top
+ * @property {number} height
+ * @property {GroupJson} [group] Of a heading.
+ * @property {LaneJson} [lane]
+ * @property {CounterJson} [counter]
+ */
+
+/** @typedef {{lane: Lane, index: number}} TimelineEvent */
+
+export const LANE_HEIGHT = 20;
+const HEADING_HEIGHT = 28;
+const COUNTER_HEIGHT = 44;
+// Ranges in a Python trace nest deeply enough to push all other threads off the screen.
+const FOLDED_DEPTH = 5;
+
+export class TimelineRows {
+  /** @param {import("./data.js").Page} page */
+  constructor(page) {
+    this.page = page;
+    this.json = page.json.timeline;
+    this.details = page.table(this.json.details);
+    let causes = 0;
+    /** Where the causes of each gap and wait end. */
+    this.causeEnds = page.column(this.json.blame.count).map((count) => (causes += count));
+    /** @type {Map<LaneJson, Lane>} */
+    this.lanes = new Map();
+    /** @type {Map<CounterJson, {times: Float64Array, low: number, high: number}>} */
+    this.counters = new Map();
+    /** @type {Set<GroupJson>} */
+    this.unfolded = new Set();
+    /** @param {GroupJson} group */
+    const rank = ({ thread, lanes }) =>
+      thread === undefined ? 0 : lanes.some(({ kind }) => kind === "calls") ? 1 : 2;
+    this.groups = this.json.groups
+      .filter(({ lanes }) => lanes.length > 0)
+      .sort((a, b) => rank(a) - rank(b));
+    /** @type {TimelineRow[]} */
+    this.rows = [];
+    this.height = 0;
+    this.layOut();
+  }
+
+  layOut() {
+    this.rows = [];
+    this.height = 0;
+    /** @param {Omit<TimelineRow, "top">} row */
+    const add = (row) => {
+      this.rows.push({ ...row, top: this.height });
+      this.height += row.height;
+    };
+    const { processes } = this.page.json;
+    /** @param {{label: string, process: number}} track */
+    const named = ({ label, process }) =>
+      processes.length > 2 ? `${label} in ${processes[process]}` : label;
+    /** @param {GroupJson} group */
+    const addGroup = (group) => {
+      const deep = group.lanes.filter(({ depth }) => depth >= FOLDED_DEPTH).length;
+      const open = this.unfolded.has(group);
+      const name = group.thread === undefined ? named(group) : this.page.threadName(group.thread);
+      const hint = deep === 0 ? "" : open ? "  ▾ hide deeper lanes" : `  ▸ ${deep} deeper lanes`;
+      add({ label: name + hint, height: HEADING_HEIGHT, group });
+      for (const lane of group.lanes) {
+        if (lane.depth >= FOLDED_DEPTH && !open) continue;
+        add({ label: lane.depth === 0 ? lane.label : "", height: LANE_HEIGHT, lane });
+      }
+    };
+    this.groups.filter(({ thread }) => thread === undefined).forEach(addGroup);
+    if (this.json.counters.length > 0) add({ label: "Counters", height: HEADING_HEIGHT });
+    for (const counter of this.json.counters)
+      add({ label: named(counter), height: COUNTER_HEIGHT, counter });
+    this.groups.filter(({ thread }) => thread !== undefined).forEach(addGroup);
+  }
+
+  /**
+   * Shows or hides a group's deeper lanes.
+   * @param {GroupJson} group
+   */
+  toggle(group) {
+    if (!this.unfolded.delete(group)) this.unfolded.add(group);
+    this.layOut();
+  }
+
+  /** @param {number} y */
+  rowAt(y) {
+    return this.rows.find(({ top, height }) => y >= top && y < top + height);
+  }
+
+  /** @param {Lane} lane */
+  rowOf(lane) {
+    return this.rows.find((row) => row.lane === lane.json);
+  }
+
+  /** @param {Lane} lane */
+  groupOf(lane) {
+    return /** @type {GroupJson} */ (this.groups.find(({ lanes }) => lanes.includes(lane.json)));
+  }
+
+  /**
+   * Decodes a lane when it is first needed.
+   * @param {LaneJson} json
+   */
+  lane(json) {
+    const lane = this.lanes.get(json) ?? new Lane(this.page, json);
+    this.lanes.set(json, lane);
+    return lane;
+  }
+
+  /** @param {LaneKind} kind */
+  lanesOf(kind, groups = this.groups) {
+    return groups
+      .flatMap(({ lanes }) => lanes.filter((lane) => lane.kind === kind))
+      .map((lane) => this.lane(lane));
+  }
+
+  /** @param {CounterJson} json */
+  counter(json) {
+    let ns = 0;
+    const counter = this.counters.get(json) ?? {
+      times: this.page.column(json.pause).map((pause) => (ns += pause)),
+      low: json.values.reduce((a, b) => Math.min(a, b), 0),
+      high: json.values.reduce((a, b) => Math.max(a, b), 0),
+    };
+    this.counters.set(json, counter);
+    return counter;
+  }
+
+  /** @param {CounterJson} json @param {number} value */
+  counterText(json, value) {
+    return json.bytes ? formatBytes(value) : formatCount(value);
+  }
+
+  /** @param {TimelineEvent} event */
+  describe({ lane, index }) {
+    const { page, details } = this;
+    const row = lane.details[index];
+    return {
+      start: lane.starts[index],
+      end: lane.ends[index],
+      style: STYLES[details.style[row]],
+      name: page.strings[details.name[row]],
+      stack: details.stack[row],
+      thread: details.thread[row],
+      text: page.strings[details.text[row]],
+    };
+  }
+
+  /**
+   * What is written on an event.
+   * @param {TimelineEvent} event
+   */
+  caption(event) {
+    const { page } = this;
+    const { name, stack } = this.describe(event);
+    const { kind } = event.lane.json;
+    if (kind === "samples" && stack !== 0) return page.shortName(page.functionAt(stack));
+    const [main] = kind === "gaps" || kind === "waits" ? this.causes(event) : [];
+    if (!main) return page.shorten(name);
+    const site = page.siteOf(main.stack);
+    return page.shorten(
+      (kind === "waits" && site.operation) || site.state || site.function || name,
+    );
+  }
+
+  /**
+   * What a gap or a wait is blamed on, largest first.
+   * @param {TimelineEvent} event
+   */
+  causes({ lane, index }) {
+    const { count, stack, thread, ns } = this.page.table(this.json.blame);
+    const row = lane.link(index);
+    const first = this.causeEnds[row] - count[row];
+    return Array.from({ length: count[row] }, (_, i) => ({
+      stack: stack[first + i],
+      thread: thread[first + i],
+      ns: ns[first + i],
+    })).sort((a, b) => b.ns - a.ns);
+  }
+
+  /**
+   * The events that belong with one: a wait's ops, an op's launch, and a launch's ops.
+   * @param {TimelineEvent} event
+   * @returns {TimelineEvent[]}
+   */
+  related(event) {
+    // More outlines than this only blot each other out.
+    const most = 200;
+    const { start, end, thread } = this.describe(event);
+    const { kind } = event.lane.json;
+    if (kind === "ops") {
+      const launchNs = start - event.lane.link(event.index);
+      return this.lanesOf(
+        "calls",
+        this.groups.filter((group) => group.thread === thread),
+      )
+        .map((lane) => ({ lane, index: firstAtLeast(lane.starts, launchNs) }))
+        .filter(({ lane, index }) => lane.starts[index] === launchNs);
+    }
+    if (kind !== "waits" && kind !== "calls") return [];
+    const blamed = new Set(kind === "waits" ? this.causes(event).map(({ stack }) => stack) : []);
+    const found = [];
+    for (const lane of this.lanesOf("ops")) {
+      const links = this.page.column(lane.json.link);
+      let index = kind === "waits" ? firstAtLeast(lane.ends, start + 1) : 0;
+      for (; index < lane.starts.length && found.length < most; index++) {
+        const row = lane.details[index];
+        if (kind === "waits" && lane.starts[index] >= end) break;
+        const belongs =
+          kind === "waits"
+            ? blamed.has(this.details.stack[row])
+            : lane.starts[index] - links[index] === start && this.details.thread[row] === thread;
+        if (belongs) found.push({ lane, index });
+      }
+    }
+    return found;
+  }
+}

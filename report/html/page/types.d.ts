@@ -1,0 +1,156 @@
+// The JSON that html_report.cc writes into the page.
+
+/** The offset of an array of integers in the page's column store. */
+type Column = number;
+type Unit = "count" | "ns" | "bytes";
+type LaneKind = "gaps" | "ops" | "samples" | "ranges" | "marks" | "calls" | "waits";
+
+interface PageJson {
+  report: JsonReport;
+  /** The most rows that a table of the report has. */
+  top: number;
+  metric?: string;
+  // Row 0 of these, and of the functions, frames and stacks, is "none".
+  processes: string[];
+  threads: { name: string; tid: string; process: number }[];
+  metrics: MetricJson[];
+  timeline: TimelineJson;
+  sources: { file: number; changed: boolean; lines: Record<number, string> }[];
+  functions: Record<"name" | "shortName" | "kind" | "module", Column>;
+  frames: Record<"func" | "file" | "line" | "inlined", Column>;
+  stacks: Record<"parent" | "frame" | "userFrame", Column>;
+  strings: string[];
+}
+
+interface MetricJson extends Record<"thread" | "stack" | "scope" | "value", Column> {
+  name: string;
+  unit: Unit;
+  description: string;
+  count: number;
+}
+
+interface TimelineJson {
+  whole: boolean;
+  cut: boolean;
+  endNs: number;
+  groups: GroupJson[];
+  counters: CounterJson[];
+  details: Record<"style" | "name" | "stack" | "thread" | "text" | "argb", Column>;
+  /** `count` has a row for each gap and wait; the others, for each of their causes. */
+  blame: Record<"count" | "stack" | "thread" | "ns", Column>;
+}
+
+interface GroupJson {
+  label: string;
+  process: number;
+  /** Absent for a device. */
+  thread?: number;
+  lanes: LaneJson[];
+}
+
+/** `pause` is the time from the end of the event before. */
+interface LaneJson extends Record<"pause" | "length" | "detail" | "link", Column> {
+  kind: LaneKind;
+  label: string;
+  depth: number;
+  count: number;
+}
+
+interface CounterJson {
+  label: string;
+  process: number;
+  bytes: boolean;
+  pause: Column;
+  values: number[];
+}
+
+// What the page reads of `prof report --json`.
+
+type Totals = Record<string, number | undefined>;
+
+interface Site {
+  function: string;
+  file?: string;
+  line?: number;
+  module?: string;
+  callee?: string;
+  operation?: string;
+  state?: string;
+}
+
+interface Finding {
+  kind: string;
+  title: string;
+  detail: string;
+  advice: string;
+  site?: Site;
+  cost: number;
+  unit: Unit;
+  saving_ns?: number;
+  saving_bytes?: number;
+  startup: boolean;
+  warning: boolean;
+}
+
+interface TimedRow {
+  name: string;
+  count: number;
+  total_ns: number;
+  max_ns: number;
+}
+
+interface RangeRow extends TimedRow {
+  median_ns: number;
+  p99_ns: number;
+  slowest?: { start_ns: number; blame: { metric: string; value: number; site: Site }[] };
+}
+
+interface JsonReport {
+  duration_ns: number;
+  totals: Totals;
+  threads: { pid: number; tid: number; name: string; totals: Totals }[];
+  processes: {
+    pid: number;
+    name: string;
+    host: string;
+    rank?: number;
+    cores?: number;
+    properties: Record<string, string>;
+  }[];
+  devices: {
+    id: number;
+    pid: number;
+    name: string;
+    busy_ns: number;
+    idle_ns: number;
+    communication_only_ns?: number;
+  }[];
+  markers: { name: string; kind: string; count: number; total_ns: number }[];
+  lost: Record<string, number>;
+  notes: string[];
+  simulated: boolean;
+  by_site: Record<string, (Site & { self: number })[] | undefined>;
+  findings?: Finding[];
+  kernels?: (TimedRow & { mean_ns: number; grid?: number[]; block?: number[]; shapes?: number })[];
+  copies?: {
+    direction: string;
+    pageable: boolean;
+    count: number;
+    bytes: number;
+    total_ns: number;
+    bytes_per_second: number;
+  }[];
+  calls?: (TimedRow & { mean_ns: number })[];
+  ranges?: RangeRow[];
+  requests?: {
+    range: string;
+    count: number;
+    inside_ns: number;
+    outside_ns: number;
+    gpu_idle_inside_ns: number;
+    gpu_idle_outside_ns: number;
+    suspended_inside_ns: number;
+    suspended_outside_ns: number;
+    idle_causes: (Site & { self: number })[];
+  };
+}

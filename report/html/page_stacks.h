@@ -1,0 +1,46 @@
+#ifndef LIBPROF_REPORT_HTML_PAGE_STACKS_H_
+#define LIBPROF_REPORT_HTML_PAGE_STACKS_H_
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "formats/output/json_stream.h"
+#include "profiler/stack_table.h"
+#include "report/html/column_store.h"
+#include "report/query/site_finder.h"
+
+namespace prof {
+
+// The stacks and texts that the page refers to, numbered without gaps.
+class PageStacks {
+ public:
+  explicit PageStacks(const StackTable& profile_stacks)
+      : all_(profile_stacks) {}
+
+  // The profile's table, in which to make the sites of calls and ops.
+  StackTable& all() { return all_; }
+  // Only what the page refers to.
+  const StackTable& used() const { return used_; }
+
+  StackId Use(StackId stack);
+  StringId Use(std::string_view text) { return used_.Intern(text); }
+
+  // Writes the fields "functions", "frames", "stacks" and "strings". Nothing
+  // more can be used afterwards.
+  void Write(const SiteOptions& options, JsonStream& json,
+             ColumnStore& columns);
+
+ private:
+  FrameId UseFrame(FrameId id);
+
+  StackTable all_;
+  StackTable used_;
+  std::vector<StackId> used_stacks_;  // By their ids in all_; 0 if not used.
+  std::vector<FrameId> used_frames_;
+  std::vector<bool> is_leaf_;  // Asked for itself, not only as a caller.
+};
+
+}  // namespace prof
+
+#endif  // LIBPROF_REPORT_HTML_PAGE_STACKS_H_

@@ -1,0 +1,19 @@
+#ifndef LIBPROF_REPORT_HTML_SOURCE_LINES_H_
+#define LIBPROF_REPORT_HTML_SOURCE_LINES_H_
+
+#include <cstdint>
+
+#include "formats/output/json_stream.h"
+#include "profiler/stack_table.h"
+
+namespace prof {
+
+// Writes the field "sources": the lines around each frame of `stacks`, from the
+// files that can be read here. `recorded_ns` is the profile's time since 1970,
+// or 0; a file that is newer than its program or than that is flagged.
+void WriteSourceLines(const StackTable& stacks, int64_t recorded_ns,
+                      JsonStream& json);
+
+}  // namespace prof
+
+#endif  // LIBPROF_REPORT_HTML_SOURCE_LINES_H_
