@@ -1,6 +1,199 @@
 #include "cli/run/run.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "api/options/options.h"
+#include "api/options/run_request.h"
+#include "api/recording/finish_file.h"
+#include "cli/common/flags.h"
+#include "cli/common/library.h"
+#include "cli/run/child.h"
+#include "cli/run/program.h"
+#include "profiler/clock.h"
+#include "profiler/format/writer.h"
+#include "profiler/record/this_process.h"
+
 namespace prof {
-int RunCommand(const Arguments&) { return kExitError; }
+namespace {
+
+constexpr std::string_view kExtension = ".prof";
+
+void SetRunOption(const Option& option, std::string_view value) {
+  setenv(option.Variable(kRunOptionPrefix).c_str(), std::string(value).c_str(),
+         1);
+}
+
+Flag FlagFor(const Option& option) {
+  Flag flag = {absl::StrReplaceAll(option.name, {{"_", "-"}}),
+               option.name == "output" ? 'o' : '\0',
+               std::string(option.value_name), std::string(option.help)};
+  const bool is_switch = option.value_name.empty();
+  const bool on_by_default = option.name == "nvtx" || option.name == "python" ||
+                             option.name == "control";
+  if (on_by_default) {
+    flag.name = "no-" + flag.name;
+    flag.help = "do not " + flag.help;
+  }
+  flag.apply = [&option, is_switch, on_by_default](std::string_view value) {
+    if (is_switch) value = on_by_default ? "off" : "on";
+    SetRunOption(option, value);
+    Settings unused;
+    return value.empty() ? absl::InvalidArgumentError("the value is empty")
+                         : option.parse(value, unused);
+  };
+  return flag;
+}
+
+// Ranks cannot agree on names, so each takes one that no other has.
+std::string ChooseOutput(std::string wanted, const std::string& program) {
+  struct stat info {};
+  const bool exists = stat(wanted.c_str(), &info) == 0;
+  if (exists && !S_ISDIR(info.st_mode) && !S_ISREG(info.st_mode)) return wanted;
+  if (absl::EndsWith(wanted, "/")) {
+    mkdir(wanted.c_str(), 0777);
+  } else if (exists && S_ISDIR(info.st_mode)) {
+    wanted += '/';
+  }
+  if (wanted.empty() || wanted.back() == '/') {
+    absl::StrAppend(&wanted, program.substr(program.rfind('/') + 1),
+                    kExtension);
+  }
+  const int rank = LauncherRank();
+  if (rank < 0) return wanted;
+  return absl::StrCat(absl::StripSuffix(wanted, kExtension), ".", HostName(),
+                      ".rank", rank, kExtension);
+}
+
+// Without touching a recording that is there.
+absl::Status CheckWritable(const std::string& path) {
+  const bool exists = access(path.c_str(), F_OK) == 0;
+  const std::string subject =
+      exists ? path : path.substr(0, path.rfind('/') + 1);
+  if (access(subject.c_str(), W_OK) == 0) return absl::OkStatus();
+  return FileError("write", path);
+}
+
+void AddToList(const char* variable, const std::string& item, bool in_front) {
+  const char* old = std::getenv(variable);
+  std::string list = item;
+  if (old != nullptr && *old != '\0') {
+    list =
+        in_front ? absl::StrCat(item, ":", old) : absl::StrCat(old, ":", item);
+  }
+  setenv(variable, list.c_str(), 1);
+}
+
+void Preload(const std::string& library) {
+  // LD_PRELOAD is split at spaces too, and has no way to quote one.
+  if (absl::StrContains(library, ' ')) {
+    AddToList("LD_LIBRARY_PATH", library.substr(0, library.rfind('/')), true);
+    AddToList("LD_PRELOAD", library.substr(library.rfind('/') + 1), false);
+  } else {
+    AddToList("LD_PRELOAD", library, false);
+  }
+  // Else AddressSanitizer refuses to start behind a preloaded library.
+  AddToList("ASAN_OPTIONS", "verify_asan_link_order=0", true);
+}
+
+void FinishRecording(const Settings& settings, const RunRequest& request,
+                     const std::string& shown_name, bool quiet) {
+  struct stat info {};
+  if (stat(settings.output.c_str(), &info) == 0 && !S_ISREG(info.st_mode))
+    return;
+  if (!IsOfRun(settings.output, request.run_id)) {
+    std::fprintf(stderr, "prof run: nothing was recorded in %s\n",
+                 shown_name.c_str());
+    return;
+  }
+  const absl::Status status =
+      AppendSymbols(settings.output, request.run_id, settings.max_file_bytes);
+  if (!status.ok()) {
+    std::fprintf(stderr, "prof run: the recording is incomplete: %s\n",
+                 std::string(status.message()).c_str());
+  } else if (!quiet) {
+    std::fprintf(stderr, "prof run: wrote %s; read it with: prof report %s\n",
+                 shown_name.c_str(), shown_name.c_str());
+  }
+}
+
+}  // namespace
+
+int RunCommand(const Arguments& arguments) {
+  CommandLine command = {
+      "run",
+      "[options] -- COMMAND...",
+      "Profiles COMMAND and the processes it starts, and exits with its "
+      "status.\n"
+      "The recording is COMMAND.prof unless -o names a file or a folder. "
+      "Under\n"
+      "mpirun, srun or torchrun, its name gets the host and the rank.",
+      {},
+      {"prof run -- ./app --its-flag",
+       "prof run -o train.prof --delay 30s --duration 10s -- python3 train.py",
+       "prof run --keep 30s -- ./server &   # then: prof ctl $! dump",
+       "mpirun -n 4 prof run -o ranks/ -- ./solver"},
+      true};
+  // Those of an outer `prof run` are not ours.
+  for (const Option& option : AllOptions()) {
+    unsetenv(option.Variable(kRunOptionPrefix).c_str());
+    if (option.name == "control" && std::getenv("PROF_CONTROL") == nullptr) {
+      SetRunOption(option, "on");
+    }
+    command.flags.push_back(FlagFor(option));
+  }
+  bool quiet = false;
+  command.flags.push_back({"quiet", 'q', "",
+                           "do not name the recording at the end",
+                           StoreIn(quiet)});
+  Arguments words;
+  if (const std::optional<int> status = command.Parse(arguments, words))
+    return *status;
+  if (words.empty())
+    return command.Fail("name a command, as in: prof run -- ./app");
+
+  absl::StatusOr<Settings> settings =
+      ResolveSettings(nullptr, kRunOptionPrefix);
+  if (!settings.ok()) return command.Fail(settings.status());
+  const absl::StatusOr<std::string> library = FindLibrary();
+  if (!library.ok()) return command.Fail(library.status());
+  const absl::StatusOr<std::string> program = FindProgram(words[0]);
+  if (!program.ok()) {
+    command.Fail(program.status());
+    return absl::IsNotFound(program.status()) ? kExitNotFound
+                                              : kExitCannotExecute;
+  }
+  const std::string shown_name = ChooseOutput(settings->output, words[0]);
+  settings->output = AbsolutePath(shown_name);
+  if (absl::Status writable = CheckWritable(settings->output); !writable.ok()) {
+    return command.Fail(writable);
+  }
+  if (const std::string why = ExplainUnprofilable(*program); !why.empty()) {
+    std::fprintf(
+        stderr,
+        "prof run: %s %s, so it cannot be profiled; running it as it is\n",
+        words[0].c_str(), why.c_str());
+  }
+
+  RunRequest request = {0, NewRunId(), NowNs()};
+  const absl::StatusOr<int> status = RunChild(words, [&] {
+    request.first_pid = getpid();
+    setenv(kRunVariable, request.Serialize().c_str(), 1);
+    setenv(absl::StrCat(kRunOptionPrefix, "OUTPUT").c_str(),
+           settings->output.c_str(), 1);
+    Preload(*library);
+  });
+  if (!status.ok()) return command.Fail(status.status());
+  FinishRecording(*settings, request, shown_name, quiet);
+  return *status;
+}
 
 }  // namespace prof

@@ -1,13 +1,243 @@
 #include "profiler/format/reader.h"
 
+#include <dirent.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <limits>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "profiler/format/chunk.h"
+#include "profiler/format/layout.h"
+#include "profiler/record/files.h"
+
 namespace prof {
-bool IsRecording(std::string_view) { return false; }
-std::vector<std::string> RecordingFamily(const std::string& path) {
-  return {path};
+namespace {
+
+// Each costs a search for the next chunk, so a file gets only so many.
+constexpr int kMaxDamagedPlaces = 256;
+// A gzipped file can expand to a great deal that is not a chunk.
+constexpr int64_t kMaxSearchedBytes = int64_t{256} << 20;
+
+// zlib reads a file that is not gzipped as it is.
+class InputFile {
+ public:
+  explicit InputFile(const std::string& path)
+      : file_(gzopen(path.c_str(), "rbe"), gzclose) {}
+
+  explicit operator bool() const { return file_ != nullptr; }
+
+  // Shorter than `size` at the end of the file.
+  std::string Read(int64_t offset, size_t size) {
+    std::string bytes(size, '\0');
+    const bool there = gztell(file_.get()) == offset ||
+                       gzseek(file_.get(), offset, SEEK_SET) == offset;
+    const int got = there ? gzread(file_.get(), bytes.data(), size) : 0;
+    bytes.resize(std::max(got, 0));
+    if (bytes.size() < size) gzclearerr(file_.get());
+    return bytes;
+  }
+
+  std::optional<FileHeader> ReadHeader() {
+    return FileHeader::Parse(Read(0, FileHeader::kBytes));
+  }
+
+ private:
+  std::unique_ptr<gzFile_s, int (*)(gzFile)> file_;
+};
+
+std::optional<uint64_t> RunIdOf(const std::string& path) {
+  InputFile file(path);
+  const std::optional<FileHeader> header =
+      file ? file.ReadHeader() : std::nullopt;
+  return header ? std::optional(header->run_id) : std::nullopt;
 }
+
+class FileReader : public RecordingReader {
+ public:
+  FileReader(std::string path, InputFile file)
+      : path_(std::move(path)), file_(std::move(file)) {
+    ListChunks();
+    for (size_t i = chunks_.size(); i-- > 1;) {
+      chunks_[i - 1].watermark_ns =
+          std::min(chunks_[i - 1].watermark_ns, chunks_[i].watermark_ns);
+    }
+  }
+
+  // One part more than there are chunks says what was wrong with the file.
+  bool Done() const override { return next_ > chunks_.size(); }
+
+  absl::StatusOr<Timeline> Next() override {
+    if (next_ >= chunks_.size()) {
+      next_ = chunks_.size() + 1;
+      return Verdict();
+    }
+    const Place& place = chunks_[next_++];
+    absl::StatusOr<Timeline> part =
+        DecodeChunk(file_.Read(place.offset, place.bytes));
+    if (part.ok()) return part;
+    if (damaged_++ == 0) {
+      first_damage_ = absl::StrCat("the chunk at byte ", place.offset, ": ",
+                                   part.status().message());
+    }
+    return Timeline();
+  }
+
+  int64_t watermark_ns() const override {
+    return next_ < chunks_.size() ? chunks_[next_].watermark_ns
+                                  : std::numeric_limits<int64_t>::max();
+  }
+
+  double fraction_read() const override {
+    return static_cast<double>(next_) / static_cast<double>(chunks_.size() + 1);
+  }
+
+ private:
+  struct Place {
+    int64_t offset;
+    size_t bytes;
+    int64_t watermark_ns;
+  };
+
+  void ListChunks() {
+    int64_t offset = FileHeader::kBytes;
+    while (offset >= 0 && damaged_ < kMaxDamagedPlaces) {
+      const std::string head = file_.Read(offset, ChunkHeader::kBytes);
+      if (head.empty()) return;
+      const std::optional<ChunkHeader> header = ChunkHeader::Parse(head);
+      const int64_t payload = offset + static_cast<int64_t>(head.size());
+      if (header && Crc32(file_.Read(payload, header->stored_bytes)) ==
+                        header->payload_crc) {
+        chunks_.push_back(
+            {offset, head.size() + header->stored_bytes, header->earliest_ns});
+        if (header->role != ChunkRole::kSymbols) ending_ = header->role;
+        offset = payload + header->stored_bytes;
+        continue;
+      }
+      if (damaged_++ == 0) first_damage_ = absl::StrCat("at byte ", offset);
+      offset = FindChunk(offset + 1);
+    }
+    gave_up_ = offset >= 0;
+  }
+
+  // Where the next chunk may start, or -1.
+  int64_t FindChunk(int64_t offset) {
+    constexpr size_t kStep = 1 << 16;
+    std::string window;
+    while (true) {
+      const std::string more =
+          file_.Read(offset + static_cast<int64_t>(window.size()), kStep);
+      if (more.empty()) return -1;
+      window += more;
+      const size_t found = window.find(kChunkMagic);
+      if (found != std::string::npos)
+        return offset + static_cast<int64_t>(found);
+      const size_t passed =
+          window.size() - std::min(window.size(), kChunkMagic.size());
+      window.erase(0, passed);
+      offset += static_cast<int64_t>(passed);
+      if ((searched_bytes_ += kStep) > kMaxSearchedBytes) {
+        damaged_ = std::max(damaged_, kMaxDamagedPlaces);
+        return offset;
+      }
+    }
+  }
+
+  Timeline Verdict() const {
+    Timeline part;
+    const std::string name = path_.substr(path_.rfind('/') + 1);
+    part.Lose("damaged_chunks", damaged_);
+    if (damaged_ > 0) {
+      part.AddNote(absl::StrCat(
+          name, " is cut or damaged (", first_damage_, "); ",
+          gave_up_ ? "it was read only up to where the damage passed the limit."
+                   : "its whole chunks were read."));
+    }
+    if (ending_ == ChunkRole::kBeforeExec) {
+      part.AddNote(absl::StrCat(
+          "The process of ", name,
+          " went on to a program that was not recorded: one that is static or "
+          "setuid, or was started without LD_PRELOAD."));
+    } else if (ending_ != ChunkRole::kEnd) {
+      part.Lose("unfinished_recordings");
+      part.AddNote(absl::StrCat(name,
+                                " was not finished: its process was killed, "
+                                "crashed or still runs, or the disk is full."));
+    }
+    return part;
+  }
+
+  std::string path_;
+  InputFile file_;
+  std::vector<Place> chunks_;
+  size_t next_ = 0;
+  ChunkRole ending_ = ChunkRole::kMiddle;
+  int damaged_ = 0;
+  int64_t searched_bytes_ = 0;
+  bool gave_up_ = false;
+  std::string first_damage_;
+};
+
+// Whether `suffix` is ".old", ".PID" or ".PID.old".
+bool IsFamilySuffix(std::string_view suffix) {
+  if (absl::ConsumeSuffix(&suffix, kRotatedSuffix) && suffix.empty())
+    return true;
+  return absl::ConsumePrefix(&suffix, ".") && !suffix.empty() &&
+         std::all_of(suffix.begin(), suffix.end(), absl::ascii_isdigit);
+}
+
+}  // namespace
+
+bool IsRecording(std::string_view head) {
+  return head.substr(0, kFileMagic.size()) == kFileMagic;
+}
+
+std::vector<std::string> RecordingFamily(const std::string& path) {
+  std::vector<std::string> family;
+  const std::string folder = path.substr(0, path.rfind('/') + 1);
+  const std::optional<uint64_t> run_id = RunIdOf(path);
+  if (DIR* listing = run_id ? opendir((folder + ".").c_str()) : nullptr) {
+    while (const dirent* entry = readdir(listing)) {
+      const std::string other = folder + entry->d_name;
+      std::string_view suffix = other;
+      if (absl::ConsumePrefix(&suffix, path) && IsFamilySuffix(suffix) &&
+          RunIdOf(other) == run_id) {
+        family.push_back(other);
+      }
+    }
+    closedir(listing);
+  }
+  family.push_back(path);
+  const auto order = [](std::string_view name) {
+    const bool newest = !absl::ConsumeSuffix(&name, kRotatedSuffix);
+    return std::make_tuple(name.size(), name, newest);
+  };
+  std::sort(family.begin(), family.end(),
+            [&](const std::string& a, const std::string& b) {
+              return order(a) < order(b);
+            });
+  return family;
+}
+
 absl::StatusOr<std::unique_ptr<RecordingReader>> RecordingReader::Open(
-    const std::string&) {
-  return absl::UnimplementedError("recordings");
+    const std::string& path) {
+  InputFile file(path);
+  if (!file) return FileError("open", path);
+  const std::optional<FileHeader> header = file.ReadHeader();
+  if (!header) {
+    return absl::DataLossError(absl::StrCat(
+        path, " is not a libprof recording, or is cut inside its header"));
+  }
+  if (header->version != kFormatVersion) {
+    return absl::UnimplementedError(absl::StrCat(
+        path, " has format version ", header->version,
+        ", and this libprof reads up to ", kFormatVersion, "; upgrade it"));
+  }
+  return std::make_unique<FileReader>(path, std::move(file));
 }
 
 }  // namespace prof

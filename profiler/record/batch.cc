@@ -28,6 +28,8 @@ namespace {
 constexpr size_t kMaxScopeChanges = 8192;
 constexpr int64_t kScopeMemoryNs = 2 * kNsPerSecond;
 
+}  // namespace
+
 struct ScopeChange {
   int64_t time_ns;
   StackId scope;
@@ -57,6 +59,8 @@ struct KnownThread {
            changes.begin();
   }
 };
+
+namespace {
 
 // Unique in the process, so that no cache mistakes one run's chunk for
 // another's.
@@ -97,6 +101,11 @@ Batch::~Batch() = default;
 
 StackId Batch::Stack(absl::Span<const uint64_t> captured) {
   if (state_->capture == nullptr || captured.empty()) return kEmptyStack;
+  if (IsCut(captured)) {
+    Lose("stack_cut");
+  } else if (IsGuessed(captured)) {
+    Lose("stack_guessed");
+  }
   return state_->capture->Intern(captured, timeline_.stacks, serial_);
 }
 
@@ -169,6 +178,13 @@ void Batch::DescribeThread(pid_t tid, std::string_view name, int64_t start_ns,
   }
   known.id = kNoThread;
   ThreadOf(tid);
+}
+
+void Batch::NameThreadIfNameless(pid_t tid, std::string_view name) {
+  KnownThread& known = state_->Find(tid);
+  if (!known.name.empty()) return;
+  known.name = name;
+  if (std::exchange(known.id, kNoThread) != kNoThread) ThreadOf(tid);
 }
 
 int64_t Batch::TicksToNs(uint64_t ticks) const {

@@ -68,6 +68,7 @@ class Batch {
   // The rest is for the collector and the marker decoder.
 
   void AnchorTicks();
+  void NameThreadIfNameless(pid_t tid, std::string_view name);
   // From `time_ns` on, the thread is in this scope and fiber.
   void SetScope(pid_t tid, int64_t time_ns, StackId scope, uint64_t fiber);
   // OriginAt calls this to have a thread's ring read up to a time. It returns

@@ -1,6 +1,7 @@
 #include "profiler/record/files.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <cerrno>
 #include <climits>
@@ -31,6 +32,13 @@ absl::Status FileError(std::string_view action, std::string_view path) {
   const char* cause = strerror_r(errno, buffer, sizeof buffer);
   return absl::DataLossError(
       absl::StrCat("cannot ", action, " ", path, ": ", cause));
+}
+
+bool IsSameFile(const std::string& a, const std::string& b) {
+  struct stat first {};
+  struct stat second {};
+  return stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 &&
+         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
 }
 
 std::string AbsolutePath(const std::string& path) {

@@ -41,6 +41,8 @@ bool WriteAll(int fd, std::string_view bytes);
 // "cannot ACTION PATH: " and the text of errno.
 absl::Status FileError(std::string_view action, std::string_view path);
 
+bool IsSameFile(const std::string& a, const std::string& b);
+
 // `path`, as it is now from the working directory.
 std::string AbsolutePath(const std::string& path);
 

@@ -48,6 +48,9 @@ void TickConverter::Add(Anchor anchor) {
     return static_cast<double>(anchor.ns - earlier.ns) /
            static_cast<double>(TicksBetween(earlier.ticks, anchor.ticks));
   };
+  // Over a shorter stretch, the readings' own error would show in the slope.
+  if (segments_.size() > 1 && anchor.ns - segments_.back().start.ns < kNsPerMs)
+    return;
   // The counter restarts when the machine is suspended or migrated.
   if (!segments_.empty() &&
       TicksBetween(segments_.back().start.ticks, anchor.ticks) <= 0) {

@@ -15,6 +15,7 @@
 
 #include "prof/base.h"
 #include "prof/cuda.h"
+#include "prof/markers.h"
 #include "prof/query.h"
 
 typedef enum prof_switch { PROF_DEFAULT = 0, PROF_ON, PROF_OFF } prof_switch;
@@ -77,14 +78,20 @@ PROF_API prof_status prof_start(const prof_options* options);
  * the file is incomplete. After another error it is set to NULL. */
 PROF_API prof_status prof_stop(prof_profile** profile);
 
-/* Opens a range on this thread and returns its zero-based depth, or a negative
- * prof_status. The name is copied. */
-PROF_API int prof_range_push(const char* name);
+/* Nothing that happens between these two is recorded, though ranges keep their
+ * depths. Under `prof run`, without a prof_start, they and prof_dump act on its
+ * recording. */
+PROF_API prof_status prof_pause(void);
+PROF_API prof_status prof_resume(void);
 
-/* Closes the innermost range and returns its depth, or a negative status. */
-PROF_API int prof_range_pop(void);
+/* The profile so far, to be freed with prof_profile_free. Recording goes on. */
+PROF_API prof_status prof_snapshot(prof_profile** profile);
 
-/* Records an instant. */
-PROF_API prof_status prof_mark(const char* name);
+/* Writes the recording so far to `path`, or to its output if that is NULL. With
+ * the `keep` option, that is its last seconds. Recording goes on. */
+PROF_API prof_status prof_dump(const char* path);
+
+/* Under PROF_TRIGGER_MANUAL, samples every thread now. */
+PROF_API prof_status prof_sample(void);
 
 #endif /* PROF_PROF_H_ */

@@ -1,0 +1,322 @@
+#include "api/collector/collector.h"
+
+#include <algorithm>
+#include <new>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "profiler/hooks/hooks.h"
+#include "profiler/record/ring_reader.h"
+#include "profiler/renumberer.h"
+
+namespace prof {
+namespace {
+
+// Each turn costs a wake-up. Half a second between chunks keeps what a crash
+// loses under one.
+constexpr int64_t kTurnNs = 50 * kNsPerMs;
+constexpr int64_t kFlushNs = 500 * kNsPerMs;
+// An exiting thread may hold a lock that the collector needs.
+constexpr int64_t kAnnounceDeadlineNs = 3 * kNsPerSecond;
+constexpr int64_t kExitDeadlineNs = 15 * kNsPerSecond;
+constexpr size_t kOpenRangeBytes = 128;
+
+// Static, since an exit on one thread can meet a prof_stop on another.
+std::atomic<bool> g_listening{false};
+std::atomic<uint32_t> g_events{0};
+std::atomic<uint32_t> g_events_being_handled{0};
+Doorbell g_served;
+
+template <typename T>
+void Erase(std::vector<T>& items, const T& item) {
+  items.erase(std::remove(items.begin(), items.end(), item), items.end());
+}
+
+}  // namespace
+
+Collector::Collector(const Settings& settings)
+    : max_batch_bytes_(std::min(settings.memory_bytes / 16, size_t{16} << 20)) {
+}
+
+absl::StatusOr<std::unique_ptr<Collector>> Collector::Start(
+    const Settings& settings, std::function<void()> each_flush) {
+  std::unique_ptr<Collector> self(new Collector(settings));
+  self->each_flush_ = std::move(each_flush);
+  ChooseTickSource();
+  auto capture = StackCapture::Start();
+  if (!capture.ok()) return capture.status();
+  self->capture_ = std::move(*capture);
+  Batch& batch = self->batch_.emplace(self->capture_.get());
+  self->markers_.emplace(batch, settings.SourceBudgetBytes() / kOpenRangeBytes);
+  if (absl::Status started = StartRings(settings.memory_bytes / 4);
+      !started.ok()) {
+    return started;
+  }
+  self->drainer_.emplace(
+      batch, *self->markers_, CurrentRun(),
+      [raw = self.get()](bool may_seal) { return raw->Relieve(may_seal); });
+  auto thread =
+      OwnThread::Start("prof-collector", OwnThread::Descriptors::kShared,
+                       [raw = self.get()] { raw->Loop(); });
+  if (!thread.ok()) return thread.status();
+  self->thread_ = std::move(*thread);
+  g_listening = true;
+  return self;
+}
+
+Collector::~Collector() {
+  StopRings();
+  quitting_ = true;
+  CollectorBell().Ring();
+  thread_.reset();
+  g_listening = false;
+  g_events = 0;
+  g_served.Ring();
+  if (!drainer_) return;
+  // Run 0 matches no record, so this frees what stragglers wrote.
+  ForEachRing([](ThreadRing& ring) {
+    const bool exited = ring.life == ThreadRing::Life::kExited;
+    ReadRing(ring, 0, [](Channel, absl::Span<const uint64_t>) { return true; });
+    if (exited) ReleaseRing(ring);
+  });
+  TrimRings();
+}
+
+absl::Status Collector::Run(absl::FunctionRef<absl::Status()> work) {
+  work_ = &work;
+  CollectorBell().Ring();
+  for (uint32_t seen = g_served.rings(); work_ != nullptr;
+       seen = g_served.rings()) {
+    g_served.Await(seen, NowNs() + kNsPerSecond);
+  }
+  return work_status_;
+}
+
+void Collector::Announce(Event event) {
+  const auto bit = static_cast<uint32_t>(event);
+  const int64_t deadline_ns =
+      NowNs() + (event == Event::kExit ? kExitDeadlineNs : kAnnounceDeadlineNs);
+  if (!g_listening) return;
+  g_events |= bit;
+  CollectorBell().Ring();
+  for (uint32_t seen = g_served.rings();
+       g_listening &&
+       ((g_events & bit) != 0 || (g_events_being_handled & bit) != 0);
+       seen = g_served.rings()) {
+    if (!g_served.Await(seen, deadline_ns)) return;
+  }
+}
+
+void Collector::ForgetAfterFork() {
+  g_listening = false;
+  g_events = 0;
+  g_events_being_handled = 0;
+}
+
+void Collector::Loop() {
+  for (uint32_t seen = CollectorBell().rings(); !quitting_;) {
+    try {
+      Serve();
+      if (!recordings_.empty()) {
+        const bool flush = NowNs() >= next_flush_ns_;
+        Turn(flush);
+        Relieve(true);
+        if (flush) {
+          Seal(ChunkRole::kMiddle);
+          each_flush_();
+        }
+      }
+    } catch (const std::bad_alloc&) {
+      out_of_memory_turns_++;
+    }
+    CollectorBell().Await(seen, NextTurnNs());
+    seen = CollectorBell().rings();
+  }
+}
+
+int64_t Collector::NextTurnNs() const {
+  int64_t next_ns = NowNs() + kTurnNs;
+  for (Recording* recording : recordings_) {
+    next_ns = std::min(next_ns, recording->schedule().NextChangeNs());
+  }
+  return next_ns;
+}
+
+void Collector::Serve() {
+  if (absl::FunctionRef<absl::Status()>* work = work_) {
+    work_status_ = absl::Status(absl::StatusCode::kResourceExhausted, "");
+    const absl::Cleanup answer = [this] {
+      work_ = nullptr;
+      g_served.Ring();
+    };
+    work_status_ = (*work)();
+  }
+  if (const uint32_t events = g_events; events != 0) {
+    g_events_being_handled = events;
+    g_events &= ~events;
+    const absl::Cleanup answer = [] {
+      g_events_being_handled = 0;
+      g_served.Ring();
+    };
+    Handle(events);
+  }
+}
+
+void Collector::Turn(bool flush) {
+  PollModules();
+  capture_->Maintain();
+  for (Recording* recording : recordings_)
+    recording->schedule().Advance(NowNs());
+  UpdateSources();
+  // Sources go first: a sample needs its thread's ranges as they were then, and
+  // a drain can run through more changes than are remembered.
+  for (RunningSource* running : sources_)
+    drainer_->Collect(*running->source, false);
+  drainer_->Drain(flush);
+  if (!flush) return;
+  for (RunningSource* running : sources_)
+    drainer_->Collect(*running->source, true);
+  batch_->Lose("out_of_memory", std::exchange(out_of_memory_turns_, 0));
+  next_flush_ns_ = NowNs() + kFlushNs;
+}
+
+void Collector::Seal(ChunkRole role) {
+  const Timeline sealed =
+      batch_->Seal([&](Renumberer& renumber) { markers_->Carry(renumber); });
+  const int64_t now_ns = NowNs();
+  for (Recording* recording : recordings_)
+    recording->Append(sealed, now_ns, role);
+}
+
+bool Collector::Relieve(bool may_seal) {
+  Timeline& timeline = batch_->timeline();
+  if (timeline.MemoryBytes() <= max_batch_bytes_) return true;
+  if (may_seal) {
+    Seal(ChunkRole::kMiddle);
+    return true;
+  }
+  // A source holds ids, so the tables stay, and only the markers go ahead.
+  if (timeline.markers.size() * sizeof(Marker) > max_batch_bytes_ / 4) {
+    Timeline markers;
+    Renumberer renumber(timeline, markers);
+    renumber(batch_->process());
+    markers.markers = std::exchange(timeline.markers, {});
+    for (Marker& marker : markers.markers) marker = renumber(marker);
+    for (Recording* recording : recordings_)
+      recording->Append(markers, NowNs());
+  }
+  return timeline.MemoryBytes() <= 2 * max_batch_bytes_;
+}
+
+Timeline Collector::FlushAndDescribeOpenState() {
+  Turn(true);
+  Seal(ChunkRole::kMiddle);
+  markers_->AddOpenRanges(NowNs());
+  for (RunningSource* running : sources_)
+    running->source->AddOpenState(*batch_);
+  return batch_->Seal([&](Renumberer& renumber) { markers_->Carry(renumber); });
+}
+
+void Collector::Add(std::vector<RunningSource*> sources, Recording* recording) {
+  for (RunningSource* running : sources) {
+    sources_.push_back(running);
+    if (sources_paused_) running->source->SetPaused(true);
+  }
+  if (recordings_.empty()) {
+    next_flush_ns_ = NowNs() + kFlushNs;
+  } else {
+    UpdateSources();
+    Turn(true);
+    Seal(ChunkRole::kMiddle);
+  }
+  recording->Begin(NowNs());
+  recordings_.push_back(recording);
+  UpdateSources();
+  if (!recording->schedule().follows_a_range()) return;
+  markers_->SetListener([this](std::string_view name, int change, int64_t ns) {
+    for (Recording* each : recordings_)
+      each->schedule().OnRange(name, change, ns);
+  });
+}
+
+bool Collector::Remove(Recording* recording,
+                       const std::vector<RunningSource*>& sources) {
+  const absl::Cleanup forget = [&] {
+    Erase(recordings_, recording);
+    for (RunningSource* running : sources) Erase(sources_, running);
+    UpdateSources();
+  };
+  if (std::count(recordings_.begin(), recordings_.end(), recording) == 0) {
+    return false;
+  }
+  const Timeline open_state = FlushAndDescribeOpenState();
+  recording->End(open_state, NowNs());
+  return true;
+}
+
+void Collector::SetPaused(Recording& recording, bool paused, int64_t time_ns) {
+  recording.schedule().Advance(time_ns);
+  recording.schedule().SetPaused(paused, time_ns);
+  UpdateSources();
+}
+
+void Collector::UpdateSources() {
+  const bool paused =
+      execing_ ||
+      std::all_of(recordings_.begin(), recordings_.end(),
+                  [](Recording* r) { return r->schedule().paused(); });
+  const bool changed = !recordings_.empty() && paused != sources_paused_;
+  if (changed) sources_paused_ = paused;
+  for (uint32_t i = 0; i < Index(Channel::kCount); ++i) {
+    drainer_->SetSource(static_cast<Channel>(i), nullptr);
+  }
+  for (RunningSource* running : sources_) {
+    if (running->channel)
+      drainer_->SetSource(*running->channel, running->source.get());
+    if (changed && !running->stopped) running->source->SetPaused(paused);
+  }
+}
+
+void Collector::Handle(uint32_t events) {
+  const auto has = [&](Event event) {
+    return (events & static_cast<uint32_t>(event)) != 0;
+  };
+  if (recordings_.empty()) return;
+  if (has(Event::kExit) || has(Event::kExitAtOnce)) {
+    FinishAtExit(has(Event::kExit));
+    return;
+  }
+  if (has(Event::kExec)) {
+    Turn(true);
+    execing_ = true;
+    Turn(true);
+    Seal(ChunkRole::kBeforeExec);
+    for (Recording* recording : recordings_) recording->Sync().IgnoreError();
+  }
+  if (has(Event::kExecFailed)) execing_ = false;
+  UpdateSources();
+}
+
+void Collector::FinishAtExit(bool with_symbols) {
+  const int64_t end_ns = NowNs();
+  for (Recording* recording : recordings_) recording->StopAt(end_ns);
+  // First what is safe: stopping a source may need a lock of the exiting
+  // thread.
+  Turn(true);
+  Seal(ChunkRole::kMiddle);
+  if (with_symbols) {
+    for (auto it = sources_.rbegin(); it != sources_.rend(); ++it)
+      (*it)->Stop();
+  }
+  const Timeline open_state = FlushAndDescribeOpenState();
+  StopRings();
+  const std::vector<Recording*> ended = std::exchange(recordings_, {});
+  for (Recording* recording : ended) recording->End(open_state, NowNs());
+  RunWithPrivateDescriptors([&] {
+    for (Recording* recording : ended) {
+      recording->FinishFile(with_symbols).IgnoreError();
+    }
+  }).IgnoreError();
+}
+
+}  // namespace prof

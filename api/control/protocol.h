@@ -1,0 +1,40 @@
+#ifndef LIBPROF_API_CONTROL_PROTOCOL_H_
+#define LIBPROF_API_CONTROL_PROTOCOL_H_
+
+#include <sys/socket.h>
+#include <sys/types.h>
+#include <sys/un.h>
+
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "profiler/record/files.h"
+
+namespace prof {
+
+// `prof ctl` talks to a process over an abstract Unix socket named after its
+// pid: one packet each way. Both ends check who the other is.
+
+struct ControlRequest {
+  std::string action;  // "status", "pause", "resume" or "dump".
+  std::string path;    // For "dump"; may be empty.
+};
+
+// Each is invalid on failure.
+FileDescriptor ListenForControl();
+FileDescriptor ConnectForControl(pid_t pid);
+
+std::optional<ucred> PeerOf(const FileDescriptor& socket);
+
+std::optional<ControlRequest> ReceiveRequest(const FileDescriptor& socket);
+void SendAnswer(const FileDescriptor& socket,
+                const absl::StatusOr<std::string>& answer);
+
+// NotFound if the process does not listen.
+absl::StatusOr<std::string> AskProcess(pid_t pid,
+                                       const ControlRequest& request);
+
+}  // namespace prof
+
+#endif  // LIBPROF_API_CONTROL_PROTOCOL_H_

@@ -1,0 +1,124 @@
+/* Annotations: ranges, marks, counters, fibers, collectors and thread states.
+ * Include prof.h. While nothing records, each returns PROF_ERROR_NOT_RECORDING
+ * at once. Text is copied; names are cut at 2,048 bytes. */
+#ifndef PROF_MARKERS_H_
+#define PROF_MARKERS_H_
+
+#include "prof/base.h"
+#include "prof/query.h"
+
+/* A marker with more than a name. Start from prof_annotate. */
+typedef struct prof_annotation {
+  size_t size;
+  const char* name;
+  const char* category; /* May be NULL. */
+  int with_stack;       /* Not 0: record the caller's stack too. */
+  prof_value_type type; /* Which member of `value` is the payload. */
+  union {
+    int64_t as_int;
+    uint64_t as_uint;
+    double as_double;
+    const char* as_text;
+  } value;
+} prof_annotation;
+
+static inline prof_annotation prof_annotate(const char* name) {
+  prof_annotation annotation;
+  __builtin_memset(&annotation, 0, sizeof annotation);
+  annotation.size = sizeof annotation;
+  annotation.name = name;
+  return annotation;
+}
+
+typedef enum prof_gc_event {
+  PROF_GC_START = 1,
+  PROF_GC_END_MARK,
+  PROF_GC_END_SWEEP,
+  PROF_GC_ENTER, /* From here to PROF_GC_EXIT, on one thread, is a pause. */
+  PROF_GC_EXIT
+} prof_gc_event;
+
+typedef enum prof_declared_state {
+  PROF_DECLARE_NOTHING = 0, /* The kernel's word counts again. */
+  PROF_DECLARE_STALLED,
+  PROF_DECLARE_SUSPENDED
+} prof_declared_state;
+
+/* Opens a range on this thread or fiber and returns its zero-based depth, or a
+ * negative prof_status. Samples and GPU work inside it are in its scope. */
+PROF_API int prof_range_push(const char* name);
+PROF_API int prof_range_push_ex(const prof_annotation* annotation);
+
+/* Closes the innermost range and returns its depth, or a negative status. */
+PROF_API int prof_range_pop(void);
+
+/* Opens a range that need not nest and may end on another thread. It is no
+ * scope. Returns its id; 0 after an error. */
+PROF_API uint64_t prof_range_begin(const prof_annotation* annotation);
+PROF_API prof_status prof_range_end(uint64_t id);
+
+/* Records an instant. */
+PROF_API prof_status prof_mark(const char* name);
+PROF_API prof_status prof_mark_ex(const prof_annotation* annotation);
+
+/* Records an interval that has ended, in nanoseconds of CLOCK_MONOTONIC. */
+PROF_API prof_status prof_interval(const prof_annotation* annotation,
+                                   int64_t start_ns, int64_t end_ns);
+
+/* Records a counter's present value, which must be finite. */
+PROF_API prof_status prof_counter_set(const char* name, double value);
+
+/* Call just before switching stacks. From then on the thread's ranges and
+ * samples are those of `fiber`, any number; 0 is the thread's own stack. */
+PROF_API prof_status prof_fiber_switch(uint64_t fiber);
+
+/* Reports a garbage collector's progress. Safe while the world is stopped. */
+PROF_API prof_status prof_gc(prof_gc_event event);
+
+/* Has this thread's time counted as stalled or suspended, as when it spins or
+ * waits in a runtime's own scheduler. */
+PROF_API prof_status prof_declare_state(prof_declared_state state);
+
+/* Not 0 while anything records. It lets PROF_SCOPE skip its calls. */
+#ifdef __cplusplus
+extern "C" {
+#endif
+extern __attribute__((visibility("default"))) uint32_t prof_recording_flag;
+#ifdef __cplusplus
+}
+#endif
+
+#ifdef PROF_DISABLE
+/* The arguments are checked but not evaluated, and nothing is linked. */
+static inline int prof_disabled_depth(size_t unused) {
+  (void)unused;
+  return PROF_ERROR_NOT_RECORDING;
+}
+static inline prof_status prof_disabled_status(size_t unused) {
+  return (prof_status)prof_disabled_depth(unused);
+}
+static inline uint64_t prof_disabled_id(size_t unused) { return unused * 0; }
+#define prof_range_push(...) \
+  prof_disabled_depth(sizeof(prof_range_push(__VA_ARGS__)))
+#define prof_range_push_ex(...) \
+  prof_disabled_depth(sizeof(prof_range_push_ex(__VA_ARGS__)))
+#define prof_range_pop() prof_disabled_depth(0)
+#define prof_range_begin(...) \
+  prof_disabled_id(sizeof(prof_range_begin(__VA_ARGS__)))
+#define prof_range_end(...) \
+  prof_disabled_status(sizeof(prof_range_end(__VA_ARGS__)))
+#define prof_mark(...) prof_disabled_status(sizeof(prof_mark(__VA_ARGS__)))
+#define prof_mark_ex(...) \
+  prof_disabled_status(sizeof(prof_mark_ex(__VA_ARGS__)))
+#define prof_interval(...) \
+  prof_disabled_status(sizeof(prof_interval(__VA_ARGS__)))
+#define prof_counter_set(...) \
+  prof_disabled_status(sizeof(prof_counter_set(__VA_ARGS__)))
+#define prof_fiber_switch(...) \
+  prof_disabled_status(sizeof(prof_fiber_switch(__VA_ARGS__)))
+#define prof_gc(...) prof_disabled_status(sizeof(prof_gc(__VA_ARGS__)))
+#define prof_declare_state(...) \
+  prof_disabled_status(sizeof(prof_declare_state(__VA_ARGS__)))
+#endif
+
+#endif /* PROF_MARKERS_H_ */

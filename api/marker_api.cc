@@ -1,0 +1,236 @@
+// The C functions that annotate. They neither allocate nor lock, except for a
+// fiber switch.
+
+#include <cmath>
+#include <cstddef>
+#include <cstring>
+
+#include "api/boundary/boundary.h"
+#include "prof/prof.h"
+#include "profiler/markers/markers.h"
+#include "profiler/markers/plain_ranges.h"
+#include "profiler/markers/range_observer.h"
+#include "profiler/record/own_thread.h"
+
+namespace prof {
+namespace {
+
+// An observer's token is kept by the low bits of the range's id.
+constexpr size_t kObservedRanges = 1 << 14;
+
+struct ObservedRange {
+  std::atomic<uint64_t> id;
+  std::atomic<uint64_t> token;
+};
+
+ObservedRange g_observed[kObservedRanges];
+__thread int64_t t_pause_start_ns __attribute__((tls_model("initial-exec")));
+
+prof_status NotRecordingError() {
+  return FailWithLiteral(PROF_ERROR_NOT_RECORDING,
+                         "not recording; call prof_start first");
+}
+
+prof_status Invalid(const char* message) {
+  return FailWithLiteral(PROF_ERROR_INVALID_ARGUMENT, message);
+}
+
+int DepthOrError(int depth) {
+  if (depth >= 0) return depth;
+  if (depth == kNotRecording) return NotRecordingError();
+  return FailWithLiteral(PROF_ERROR_NO_RANGE,
+                         "prof_range_pop without a prof_range_push on this "
+                         "thread since the recording started");
+}
+
+// A C caller can store any number in an enum.
+template <typename Enum>
+unsigned NumberOf(const Enum& value) {
+  unsigned number;
+  std::memcpy(&number, &value, sizeof number);
+  return number;
+}
+
+prof_status ToSpec(const char* name, MarkerSpec& spec) {
+  if (CurrentRun() == 0) return NotRecordingError();
+  if (name == nullptr) return Invalid("the name is NULL");
+  spec.name = name;
+  return PROF_OK;
+}
+
+prof_status ToSpec(const prof_annotation* annotation, MarkerSpec& spec) {
+  constexpr size_t kFirstSize =
+      offsetof(prof_annotation, value) + sizeof(prof_annotation::value);
+  if (CurrentRun() == 0) return NotRecordingError();
+  if (annotation == nullptr || annotation->size < kFirstSize) {
+    return Invalid(
+        "the annotation is NULL, or does not come from prof_annotate");
+  }
+  static_assert(PROF_VALUE_TEXT == Index(PayloadType::kText));
+  const unsigned type = NumberOf(annotation->type);
+  if (type > PROF_VALUE_TEXT)
+    return Invalid("the annotation's type is unknown");
+  spec.payload_type = static_cast<PayloadType>(type);
+  if (type == PROF_VALUE_TEXT) {
+    if (annotation->value.as_text == nullptr) {
+      return Invalid("the annotation's text is NULL");
+    }
+    spec.text = annotation->value.as_text;
+  } else if (type != PROF_VALUE_NONE) {
+    std::memcpy(&spec.payload, &annotation->value, sizeof spec.payload);
+  }
+  if (annotation->category != nullptr) spec.category = annotation->category;
+  spec.with_stack = annotation->with_stack != 0;
+  return ToSpec(annotation->name, spec);
+}
+
+template <typename Description>
+prof_status MarkDescribed(Description description) {
+  MarkerSpec spec;
+  const prof_status status = ToSpec(description, spec);
+  if (status != PROF_OK) return status;
+  Mark(spec);
+  if (RangeObserver* observer = CurrentRangeObserver()) observer->Mark(spec);
+  return PROF_OK;
+}
+
+__attribute__((noinline, cold)) void ObservePush(RangeObserver& observer,
+                                                 const char* name) {
+  observer.Push({name});
+}
+
+}  // namespace
+}  // namespace prof
+
+int prof_range_push(const char* name) {
+  if (name == nullptr) return prof::Invalid("the name is NULL");
+  if (prof::RangeObserver* observer = prof::CurrentRangeObserver()) {
+    prof::ObservePush(*observer, name);
+  }
+  return prof::DepthOrError(prof::PushRange(name));
+}
+
+int prof_range_push_ex(const prof_annotation* annotation) {
+  prof::MarkerSpec spec;
+  const prof_status status = prof::ToSpec(annotation, spec);
+  if (status != PROF_OK) return status;
+  if (auto* observer = prof::CurrentRangeObserver()) observer->Push(spec);
+  return prof::DepthOrError(prof::PushRange(spec));
+}
+
+int prof_range_pop(void) {
+  const int depth = prof::PopRange();
+  if (depth < 0) return prof::DepthOrError(depth);
+  if (auto* observer = prof::CurrentRangeObserver()) observer->Pop(nullptr);
+  return depth;
+}
+
+uint64_t prof_range_begin(const prof_annotation* annotation) {
+  prof::MarkerSpec spec;
+  if (prof::ToSpec(annotation, spec) != PROF_OK) return 0;
+  const uint64_t id = prof::NewRangeId();
+  if (auto* observer = prof::CurrentRangeObserver()) {
+    prof::ObservedRange& slot = prof::g_observed[id % prof::kObservedRanges];
+    slot.id = 0;
+    slot.token = observer->Begin(spec);
+    slot.id = id;
+  }
+  prof::BeginRange(id, spec);
+  return id;
+}
+
+prof_status prof_range_end(uint64_t id) {
+  if (prof::CurrentRun() == 0) return prof::NotRecordingError();
+  if (id == 0) return prof::Invalid("0 is no range's id");
+  prof::EndRange(id);
+  if (auto* observer = prof::CurrentRangeObserver()) {
+    prof::ObservedRange& slot = prof::g_observed[id % prof::kObservedRanges];
+    const uint64_t token = slot.token;
+    if (slot.id.compare_exchange_strong(id, 0)) observer->End(nullptr, token);
+  }
+  return PROF_OK;
+}
+
+prof_status prof_mark(const char* name) { return prof::MarkDescribed(name); }
+
+prof_status prof_mark_ex(const prof_annotation* annotation) {
+  return prof::MarkDescribed(annotation);
+}
+
+prof_status prof_interval(const prof_annotation* annotation, int64_t start_ns,
+                          int64_t end_ns) {
+  prof::MarkerSpec spec;
+  const prof_status status = prof::ToSpec(annotation, spec);
+  if (status != PROF_OK) return status;
+  if (start_ns < 0 || end_ns < start_ns || end_ns > prof::NowNs()) {
+    return prof::Invalid(
+        "the interval must be in the past, in nanoseconds of CLOCK_MONOTONIC, "
+        "and not end before it starts");
+  }
+  prof::MarkInterval(spec, start_ns, end_ns);
+  return PROF_OK;
+}
+
+prof_status prof_counter_set(const char* name, double value) {
+  prof::MarkerSpec spec;
+  const prof_status status = prof::ToSpec(name, spec);
+  if (status != PROF_OK) return status;
+  if (!std::isfinite(value)) return prof::Invalid("the value is not finite");
+  prof::SetCounter(spec.name, value);
+  return PROF_OK;
+}
+
+prof_status prof_fiber_switch(uint64_t fiber) {
+  if (prof::CurrentRun() == 0) return prof::NotRecordingError();
+  return prof::Guarded([&] {
+    prof::SwitchFiber(fiber);
+    return absl::OkStatus();
+  });
+}
+
+prof_status prof_gc(prof_gc_event event) {
+  if (prof::CurrentRun() == 0) return prof::NotRecordingError();
+  int64_t& pause_start_ns = prof::t_pause_start_ns;
+  prof::MarkerSpec spec = {{}, "GC"};
+  switch (prof::NumberOf(event)) {
+    case PROF_GC_START:
+      spec.name = "GC start";
+      spec.with_stack = true;
+      break;
+    case PROF_GC_END_MARK:
+      spec.name = "GC end of mark";
+      break;
+    case PROF_GC_END_SWEEP:
+      spec.name = "GC end of sweep";
+      break;
+    case PROF_GC_ENTER:
+      pause_start_ns = prof::NowNs();
+      return PROF_OK;
+    case PROF_GC_EXIT:
+      if (pause_start_ns == 0) {
+        return prof::FailWithLiteral(PROF_ERROR_NO_RANGE,
+                                     "PROF_GC_EXIT without PROF_GC_ENTER");
+      }
+      spec.name = "GC pause";
+      spec.with_stack = true;
+      prof::MarkInterval(spec, pause_start_ns, prof::NowNs());
+      pause_start_ns = 0;
+      return PROF_OK;
+    default:
+      return prof::Invalid("the collector event is unknown");
+  }
+  prof::Mark(spec);
+  return PROF_OK;
+}
+
+prof_status prof_declare_state(prof_declared_state state) {
+  constexpr prof::ThreadState kStates[] = {prof::ThreadState::kUnknown,
+                                           prof::ThreadState::kStalled,
+                                           prof::ThreadState::kSuspended};
+  if (prof::CurrentRun() == 0) return prof::NotRecordingError();
+  const unsigned number = prof::NumberOf(state);
+  if (number >= std::size(kStates))
+    return prof::Invalid("the state is unknown");
+  prof::DeclareThreadState(kStates[number]);
+  return PROF_OK;
+}

@@ -1,0 +1,25 @@
+#include "api/options/run_request.h"
+
+#include <cinttypes>
+#include <cstdio>
+#include <cstdlib>
+
+#include "absl/strings/str_cat.h"
+
+namespace prof {
+std::string RunRequest::Serialize() const {
+  return absl::StrCat(first_pid, ":", run_id, ":", start_ns);
+}
+
+std::optional<RunRequest> RunRequest::FromEnvironment() {
+  const char* text = secure_getenv(kRunVariable);
+  RunRequest request;
+  if (text == nullptr ||
+      std::sscanf(text, "%d:%" SCNu64 ":%" SCNd64, &request.first_pid,
+                  &request.run_id, &request.start_ns) != 3) {
+    return std::nullopt;
+  }
+  return request;
+}
+
+}  // namespace prof

@@ -1,0 +1,51 @@
+#ifndef LIBPROF_API_RECORDING_FILE_SINK_H_
+#define LIBPROF_API_RECORDING_FILE_SINK_H_
+
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <mutex>
+
+#include "absl/status/statusor.h"
+#include "profiler/format/chunk.h"
+#include "profiler/record/own_thread.h"
+#include "profiler/settings.h"
+
+namespace prof {
+
+// Writes chunks on a thread of its own: a slow disk then holds up nothing, and
+// the host can neither close nor inherit the descriptor.
+class FileSink {
+ public:
+  static absl::StatusOr<std::unique_ptr<FileSink>> Open(
+      const Settings& settings, uint64_t run_id);
+  ~FileSink();
+
+  // Drops the chunk if too many are waiting, unless it is `essential`.
+  void Append(std::shared_ptr<const Chunk> chunk, bool essential);
+  // Waits until all is written. Returns the first failure since the start.
+  absl::Status Sync();
+  // How many chunks were dropped or failed since the last call.
+  int64_t TakeLostChunks();
+
+ private:
+  FileSink() = default;
+  void Serve(const Settings& settings, uint64_t run_id);
+
+  size_t max_waiting_bytes_ = 0;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<std::shared_ptr<const Chunk>> waiting_;
+  size_t waiting_bytes_ = 0;
+  bool opening_ = true;
+  bool closing_ = false;
+  absl::Status status_;
+  int64_t lost_chunks_ = 0;
+  std::unique_ptr<OwnThread> thread_;
+};
+
+}  // namespace prof
+
+#endif  // LIBPROF_API_RECORDING_FILE_SINK_H_

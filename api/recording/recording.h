@@ -1,0 +1,83 @@
+#ifndef LIBPROF_API_RECORDING_RECORDING_H_
+#define LIBPROF_API_RECORDING_RECORDING_H_
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "api/recording/chunk_store.h"
+#include "api/recording/file_sink.h"
+#include "api/recording/schedule.h"
+#include "profiler/format/frame_set.h"
+#include "profiler/profile.h"
+#include "profiler/settings.h"
+
+namespace prof {
+
+// Who asked for a recording. A process can have one of each, on the same
+// sources.
+enum class Owner : uint8_t {
+  kHost,  // prof_start.
+  kRun,   // `prof run`, which needs no profile and adds the symbols itself.
+};
+
+struct RecordingPlan {
+  Settings settings;
+  Owner owner = Owner::kHost;
+  uint64_t run_id = 0;
+  int64_t origin_ns = 0;  // Where its delay counts from; 0: from its start.
+  pid_t starter_tid = 0;
+  std::vector<std::string> notes;
+};
+
+// Takes its part of the collector's batches to a file and to memory. Between
+// Begin and End it belongs to the collector's thread.
+class Recording {
+ public:
+  static absl::StatusOr<std::unique_ptr<Recording>> Open(RecordingPlan plan);
+
+  void Begin(int64_t start_ns);
+  // For any thread: nothing after this time is recorded.
+  void StopAt(int64_t time_ns) { stop_ns_ = time_ns; }
+
+  const RecordingPlan& plan() const { return plan_; }
+  Schedule& schedule() { return *schedule_; }
+
+  void Append(const Timeline& batch, int64_t now_ns,
+              ChunkRole role = ChunkRole::kMiddle);
+  // `open_state` holds the ranges and allocations that are still open.
+  void End(const Timeline& open_state, int64_t now_ns);
+  // What is in memory, as if it ended now. Empty if nothing is kept there.
+  std::optional<ChunkStore> Snapshot(const Timeline& open_state,
+                                     int64_t now_ns);
+  // Waits until what was appended is in the file.
+  absl::Status Sync();
+
+  // These follow End, and need a thread with private descriptors.
+  absl::Status FinishFile(bool with_symbols);
+  absl::StatusOr<Profile> TakeProfile();
+
+ private:
+  explicit Recording(RecordingPlan plan);
+
+  // The records of `batch` that belong to this recording.
+  Timeline Select(const Timeline& batch, int64_t now_ns, bool is_open_state);
+  void Store(Timeline& part, int64_t now_ns, ChunkRole role);
+
+  RecordingPlan plan_;
+  std::atomic<int64_t> stop_ns_{Schedule::kNever};
+  std::optional<Schedule> schedule_;
+  std::unique_ptr<FileSink> file_;
+  std::optional<ChunkStore> store_;
+  FrameSet frames_;
+  Timeline symbols_;
+};
+
+}  // namespace prof
+
+#endif  // LIBPROF_API_RECORDING_RECORDING_H_

@@ -1,0 +1,41 @@
+#ifndef LIBPROF_API_RECORDING_WINDOW_LOG_H_
+#define LIBPROF_API_RECORDING_WINDOW_LOG_H_
+
+#include <cstdint>
+#include <deque>
+#include <limits>
+#include <vector>
+
+#include "profiler/records.h"
+
+namespace prof {
+
+// When a recording was open. It remembers closed windows for a while, since a
+// kernel or a sleep is reported only after it has ended.
+class WindowLog {
+ public:
+  // A time before the last change counts as that of the last change.
+  void SetOpen(bool open, int64_t time_ns);
+
+  bool Overlaps(int64_t start_ns, int64_t end_ns) const;
+  // The last instant before `now_ns` that is inside a window; -1 if none is.
+  int64_t LastInstant(int64_t now_ns) const;
+
+  // The parts, up to `now_ns`, that no earlier call returned.
+  std::vector<Window> TakeNew(int64_t now_ns, ProcessId process);
+
+ private:
+  static constexpr int64_t kOpen = std::numeric_limits<int64_t>::max();
+
+  struct Entry {
+    int64_t start_ns;
+    int64_t end_ns;
+    int64_t taken_ns;
+  };
+
+  std::deque<Entry> entries_;
+};
+
+}  // namespace prof
+
+#endif  // LIBPROF_API_RECORDING_WINDOW_LOG_H_

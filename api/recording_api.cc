@@ -1,0 +1,74 @@
+// The C functions that start, steer and stop a recording.
+
+#include <optional>
+#include <utility>
+
+#include "api/boundary/boundary.h"
+#include "api/options/options.h"
+#include "api/session/session.h"
+#include "prof/prof.h"
+#include "sampling/sampler.h"
+
+using prof::Guarded;
+using prof::Owner;
+using prof::ProcessSession;
+
+prof_status prof_start(const prof_options* options) {
+  return Guarded([&] {
+    absl::StatusOr<prof::Settings> settings = prof::ResolveSettings(options);
+    if (!settings.ok()) return settings.status();
+    prof::RecordingPlan plan = {std::move(*settings)};
+    plan.starter_tid = prof::CurrentTid();
+    return ProcessSession::Get().Start(std::move(plan));
+  });
+}
+
+prof_status prof_stop(prof_profile** profile) {
+  if (profile != nullptr) *profile = nullptr;
+  return Guarded([&] {
+    std::optional<prof::Profile> result;
+    absl::Status status = ProcessSession::Get().Stop(
+        Owner::kHost, profile != nullptr ? &result : nullptr);
+    if (profile != nullptr && result)
+      *profile = new prof_profile{std::move(*result)};
+    return status;
+  });
+}
+
+prof_status prof_pause(void) {
+  return Guarded(
+      [] { return ProcessSession::Get().SetPaused(Owner::kHost, true); });
+}
+
+prof_status prof_resume(void) {
+  return Guarded(
+      [] { return ProcessSession::Get().SetPaused(Owner::kHost, false); });
+}
+
+prof_status prof_snapshot(prof_profile** profile) {
+  return Guarded([&] {
+    if (profile == nullptr) {
+      return absl::InvalidArgumentError("prof_snapshot: profile is NULL");
+    }
+    *profile = nullptr;
+    absl::StatusOr<prof::Profile> result = ProcessSession::Get().Snapshot();
+    if (result.ok()) *profile = new prof_profile{std::move(*result)};
+    return result.status();
+  });
+}
+
+prof_status prof_dump(const char* path) {
+  return Guarded([&] {
+    return ProcessSession::Get()
+        .Dump(Owner::kHost, path != nullptr ? path : "")
+        .status();
+  });
+}
+
+prof_status prof_sample(void) {
+  return Guarded([] {
+    if (prof::CurrentRun() != 0) return prof::SampleNow();
+    return absl::FailedPreconditionError(
+        "not recording; call prof_start first");
+  });
+}

@@ -1,0 +1,134 @@
+#include "api/session/preload.h"
+
+#include <link.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <exception>
+#include <optional>
+#include <string>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "api/options/options.h"
+#include "api/options/run_request.h"
+#include "api/session/session.h"
+#include "profiler/record/files.h"
+
+namespace prof {
+namespace {
+
+// A lock that some thread held across the fork stays held in the child.
+constexpr int64_t kRestartDeadlineNs = 2 * kNsPerSecond;
+
+struct Run {
+  RunRequest request;
+  Settings settings;
+};
+
+const Run* g_run = nullptr;
+Doorbell g_restarted;
+
+// Marks every module that holds a copy of libprof.
+struct CopyNote {
+  ElfW(Nhdr) header;
+  char name[8];
+};
+__attribute__((used, section(".note.libprof"), aligned(4)))
+const CopyNote kCopyNote = {{sizeof(CopyNote::name), 0, 1}, "libprof"};
+
+// A program that has libprof.a in it calls its own copy, so that one records.
+bool ProgramHasAnotherCopy() {
+  const auto check_first_module = [](dl_phdr_info* program, size_t, void*) {
+    for (int i = 0; i < program->dlpi_phnum; ++i) {
+      const ElfW(Phdr)& segment = program->dlpi_phdr[i];
+      if (segment.p_type != PT_NOTE) continue;
+      const void* note = memmem(
+          reinterpret_cast<const void*>(program->dlpi_addr + segment.p_vaddr),
+          segment.p_memsz, &kCopyNote, sizeof kCopyNote);
+      if (note != nullptr && note != &kCopyNote) return 1;
+    }
+    return -1;
+  };
+  return dl_iterate_phdr(check_first_module, nullptr) == 1;
+}
+
+void Complain(const absl::Status& status) {
+  WriteAll(STDERR_FILENO,
+           absl::StrCat("prof: process ", getpid(),
+                        " is not recorded: ", status.message(), "\n"));
+}
+
+absl::Status StartRunRecording(pid_t starter_tid) {
+  RecordingPlan plan = {g_run->settings, Owner::kRun, g_run->request.run_id,
+                        g_run->request.start_ns, starter_tid};
+  std::string& output = plan.settings.output;
+  const bool is_device =
+      output.rfind("/dev/", 0) == 0 && output.rfind("/dev/shm/", 0) != 0;
+  if (getpid() != g_run->request.first_pid) {
+    if (is_device) return absl::OkStatus();
+    absl::StrAppend(&output, ".", getpid());
+  }
+  return ProcessSession::Get().Start(std::move(plan));
+}
+
+// As the host would see a call of ours that it never made.
+template <typename Work>
+void Unnoticed(Work work) {
+  const InsideProfiler inside;
+  const int saved_errno = errno;
+  try {
+    work();
+  } catch (const std::exception&) {
+    // Out of memory: the process runs unrecorded.
+  }
+  errno = saved_errno;
+}
+
+__attribute__((constructor)) void StartIfAsked() {
+  Unnoticed([] {
+    const std::optional<RunRequest> request = RunRequest::FromEnvironment();
+    if (!request || ProgramHasAnotherCopy()) return;
+    absl::StatusOr<Settings> settings =
+        ResolveSettings(nullptr, kRunOptionPrefix);
+    absl::Status status = settings.status();
+    if (status.ok()) {
+      g_run = new Run{*request, std::move(*settings)};
+      status = StartRunRecording(CurrentTid());
+    }
+    // A child's standard error may be what its parent parses.
+    if (!status.ok() && getpid() == request->first_pid) Complain(status);
+  });
+}
+
+}  // namespace
+
+void RestartRunRecording() {
+  if (g_run == nullptr) return;
+  Unnoticed([] {
+    const uint32_t seen = g_restarted.rings();
+    auto starter = OwnThread::Start(
+        "prof-starter", OwnThread::Descriptors::kShared, [tid = CurrentTid()] {
+          const absl::Cleanup done = [] { g_restarted.Ring(); };
+          StartRunRecording(tid).IgnoreError();
+        });
+    if (starter.ok() &&
+        !g_restarted.Await(seen, NowNs() + kRestartDeadlineNs)) {
+      static_cast<void>(starter->release());
+    }
+  });
+}
+
+bool SuspendRunRecording() {
+  bool suspended = false;
+  Unnoticed([&] {
+    ProcessSession& session = ProcessSession::Get();
+    suspended =
+        session.IsRecording(Owner::kRun) && !session.IsRecording(Owner::kHost);
+    if (suspended) session.Stop(Owner::kRun, nullptr).IgnoreError();
+  });
+  return suspended;
+}
+
+}  // namespace prof

@@ -1,0 +1,18 @@
+#ifndef LIBPROF_API_SESSION_PRELOAD_H_
+#define LIBPROF_API_SESSION_PRELOAD_H_
+
+namespace prof {
+
+// The recording that `prof run` asks for, which the library's constructor
+// starts. These keep errno, and do nothing in a process that has none.
+
+// In a forked child, or after SuspendRunRecording.
+void RestartRunRecording();
+
+// Ends all of libprof's threads. False if there is no such recording, or the
+// host has one of its own.
+bool SuspendRunRecording();
+
+}  // namespace prof
+
+#endif  // LIBPROF_API_SESSION_PRELOAD_H_

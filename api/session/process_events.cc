@@ -1,0 +1,188 @@
+#include "api/session/process_events.h"
+
+#include <alloca.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <pty.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdarg>
+#include <cstdlib>
+#include <cstring>
+
+#include "api/collector/collector.h"
+#include "api/session/preload.h"
+#include "api/session/session.h"
+#include "profiler/markers/markers.h"
+#include "profiler/markers/range_observer.h"
+#include "profiler/record/ring_reader.h"
+
+namespace prof {
+namespace {
+
+using Event = Collector::Event;
+using Argv = char* const*;
+
+// The process that the collector is in. A child of vfork or clone shares or
+// copies our memory without running the fork handlers.
+std::atomic<pid_t> g_recording_pid{0};
+
+void Announce(Event event) {
+  if (g_recording_pid != getpid()) return;
+  const int saved_errno = errno;
+  Collector::Announce(event);
+  errno = saved_errno;
+}
+
+void AfterForkInChild() {
+  g_recording_pid = 0;
+  g_range_observer = nullptr;
+  ProcessSession::AbandonAfterFork();
+  Collector::ForgetAfterFork();
+  ResetRingsAfterFork();
+  ResetFibersAfterFork();
+  ForgetOwnThreads();
+}
+
+// Runs after the host's own exit handlers, which may yet call prof_stop.
+__attribute__((destructor)) void FinishAtExit() { Announce(Event::kExit); }
+
+template <auto& kOriginal, typename... Arguments>
+int Exec(Arguments... arguments) {
+  Announce(Event::kExec);
+  const int result = Original<int(Arguments...)>(kOriginal)(arguments...);
+  Announce(Event::kExecFailed);
+  return result;
+}
+
+// Shells try each folder of PATH in turn, and a miss should cost no flush.
+template <auto& kOriginal, typename... Rest>
+int ExecPath(const char* path, Rest... rest) {
+  if (faccessat(AT_FDCWD, path, F_OK, 0) != 0) {
+    return Original<int(const char*, Rest...)>(kOriginal)(path, rest...);
+  }
+  return Exec<kOriginal>(path, rest...);
+}
+
+std::atomic<void*> g_execve, g_execv, g_execvp, g_execvpe, g_fexecve,
+    g_execveat;
+std::atomic<void*> g_execl, g_execlp, g_execle;
+std::atomic<void*> g_exit, g_exit_c99, g_quick_exit;
+std::atomic<void*> g_fork, g_daemon, g_forkpty, g_unshare, g_setns;
+
+enum class ListForm { kPath, kSearch, kEnvironment };
+
+// A list cannot be passed on, so it becomes the vector that glibc would make.
+template <ListForm kForm>
+int ExecList(const char* path, const char* first, ...) {
+  va_list list;
+  va_start(list, first);
+  size_t count = 1;
+  while (first != nullptr && va_arg(list, char*) != nullptr) ++count;
+  va_end(list);
+  auto* argv = static_cast<char**>(alloca((count + 1) * sizeof(char*)));
+  argv[0] = const_cast<char*>(first);
+  va_start(list, first);
+  for (size_t i = 1; i <= count; ++i) {
+    argv[i] = first != nullptr ? va_arg(list, char*) : nullptr;
+  }
+  const Argv envp =
+      kForm == ListForm::kEnvironment ? va_arg(list, Argv) : environ;
+  va_end(list);
+  if (kForm == ListForm::kSearch) return Exec<g_execvp>(path, Argv{argv});
+  return ExecPath<g_execve>(path, Argv{argv}, envp);
+}
+
+template <auto& kOriginal>
+void ExitAtOnce(int status) {
+  Announce(Event::kExitAtOnce);
+  Original<void(int)>(kOriginal)(status);
+}
+
+// Each returns 0 in the child. Only then have all fork handlers run, the
+// allocator's among them.
+template <auto& kOriginal, typename... Arguments>
+int Fork(Arguments... arguments) {
+  const int result = Original<int(Arguments...)>(kOriginal)(arguments...);
+  if (result == 0) RestartRunRecording();
+  return result;
+}
+
+// The parent leaves through an _exit inside glibc, which no hook sees.
+int Daemon(int keep_folder, int keep_descriptors) {
+  const bool suspended = SuspendRunRecording();
+  if (!suspended) Announce(Event::kExec);
+  const int result =
+      Original<int(int, int)>(g_daemon)(keep_folder, keep_descriptors);
+  if (suspended) {
+    RestartRunRecording();
+  } else {
+    Announce(Event::kExecFailed);
+  }
+  return result;
+}
+
+// The kernel allows some of these only to a process with one thread.
+template <auto& kOriginal, typename... Arguments>
+int EnterNamespace(Arguments... arguments) {
+  const auto call = [&] {
+    return Original<int(Arguments...)>(kOriginal)(arguments...);
+  };
+  const auto refused = [] { return errno == EINVAL || errno == EUSERS; };
+  int result = call();
+  if (result == 0 || !refused() || g_recording_pid != getpid() ||
+      !SuspendRunRecording()) {
+    return result;
+  }
+  // A joined thread takes a moment more to leave its process.
+  constexpr int kAttempts = 50;
+  for (int i = 0; (result = call()) != 0 && refused() && i < kAttempts; ++i) {
+    usleep(1000);
+  }
+  RestartRunRecording();
+  return result;
+}
+
+template <typename Function>
+Hook MakeHook(const char* symbol, Function* replacement,
+              std::atomic<void*>& original) {
+  return {symbol, reinterpret_cast<void*>(replacement), &original};
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<HookSet>> WatchProcessEvents() {
+  static const int registered =
+      pthread_atfork(nullptr, nullptr, AfterForkInChild);
+  if (registered != 0) {
+    return absl::ResourceExhaustedError("cannot register a fork handler");
+  }
+  g_recording_pid = getpid();
+  return HookSet::Install({
+      MakeHook("execve", ExecPath<g_execve, Argv, Argv>, g_execve),
+      MakeHook("execv", ExecPath<g_execv, Argv>, g_execv),
+      MakeHook("execvp", Exec<g_execvp, const char*, Argv>, g_execvp),
+      MakeHook("execvpe", Exec<g_execvpe, const char*, Argv, Argv>, g_execvpe),
+      MakeHook("fexecve", Exec<g_fexecve, int, Argv, Argv>, g_fexecve),
+      MakeHook("execveat", Exec<g_execveat, int, const char*, Argv, Argv, int>,
+               g_execveat),
+      MakeHook("execl", ExecList<ListForm::kPath>, g_execl),
+      MakeHook("execlp", ExecList<ListForm::kSearch>, g_execlp),
+      MakeHook("execle", ExecList<ListForm::kEnvironment>, g_execle),
+      MakeHook("_exit", ExitAtOnce<g_exit>, g_exit),
+      MakeHook("_Exit", ExitAtOnce<g_exit_c99>, g_exit_c99),
+      MakeHook("quick_exit", ExitAtOnce<g_quick_exit>, g_quick_exit),
+      MakeHook("fork", Fork<g_fork>, g_fork),
+      MakeHook("forkpty",
+               Fork<g_forkpty, int*, char*, const termios*, const winsize*>,
+               g_forkpty),
+      MakeHook("daemon", Daemon, g_daemon),
+      MakeHook("unshare", EnterNamespace<g_unshare, int>, g_unshare),
+      MakeHook("setns", EnterNamespace<g_setns, int, int>, g_setns),
+  });
+}
+
+}  // namespace prof

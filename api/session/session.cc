@@ -1,0 +1,312 @@
+#include "api/session/session.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "api/recording/finish_file.h"
+#include "api/session/process_events.h"
+#include "prof/markers.h"
+#include "profiler/format/writer.h"
+#include "profiler/record/files.h"
+
+uint32_t prof_recording_flag = 0;
+
+namespace prof {
+namespace {
+
+std::atomic<ProcessSession*> g_session{nullptr};
+const ProcessSession* g_parents_session = nullptr;
+
+void SetRecordingFlag(bool on) {
+  __atomic_store_n(&prof_recording_flag, on, __ATOMIC_RELAXED);
+}
+
+Owner Other(Owner owner) {
+  return owner == Owner::kHost ? Owner::kRun : Owner::kHost;
+}
+
+absl::Status NotRecording() {
+  return absl::FailedPreconditionError("not recording; call prof_start first");
+}
+
+// After pthread_exit in main, the process ends with its last thread, and that
+// must not be one of ours.
+bool OnlyOwnThreadsAreLeft() {
+  char target = 0;
+  struct stat tasks {};
+  const bool main_has_ended = readlink("/proc/self/exe", &target, 1) < 0;
+  constexpr int kOtherLinks = 3;  // ".", ".." and the ended main thread.
+  return main_has_ended && stat("/proc/self/task", &tasks) == 0 &&
+         static_cast<int>(tasks.st_nlink) == kOtherLinks + CountOwnThreads();
+}
+
+// Runs `work` where it can open files and recurse freely.
+absl::Status RunAside(absl::FunctionRef<absl::Status()> work) {
+  absl::Status status;
+  status.Update(RunWithPrivateDescriptors([&] { status = work(); }));
+  return status;
+}
+
+}  // namespace
+
+ProcessSession& ProcessSession::Get() {
+  ProcessSession* session = g_session;
+  if (session != nullptr) return *session;
+  auto made = std::make_unique<ProcessSession>();
+  if (const ProcessSession* parent = g_parents_session) {
+    made->parents_file_ = parent->host_file_ != nullptr
+                              ? parent->host_file_.load()
+                              : parent->parents_file_;
+  }
+  if (g_session.compare_exchange_strong(session, made.get()))
+    return *made.release();
+  return *session;
+}
+
+void ProcessSession::AbandonAfterFork() {
+  SetRecordingFlag(false);
+  if (const ProcessSession* parent = g_session.exchange(nullptr))
+    g_parents_session = parent;
+}
+
+absl::Status ProcessSession::Start(RecordingPlan plan) {
+  const std::lock_guard lifecycle_lock(lifecycle_mutex_);
+  const std::lock_guard lock(mutex_);
+  const Owner owner = plan.owner;
+  if (active_[Index(owner)] != nullptr) {
+    return absl::AlreadyExistsError("already recording; call prof_stop first");
+  }
+  plan.settings.output = AbsolutePath(plan.settings.output);
+  if (plan.run_id == 0) plan.run_id = NewRunId();
+  AvoidOthersFiles(plan);
+  auto file =
+      std::make_unique<HostFile>(HostFile{plan.settings.output, plan.run_id});
+  const bool wants_control = plan.settings.control && control_ == nullptr;
+
+  const absl::Cleanup undo = [this] { StopCollectorIfUnused(); };
+  auto active = std::make_unique<Active>();
+  absl::Status status =
+      collector_ ? absl::OkStatus() : StartCollector(plan.settings);
+  if (status.ok()) status = StartRecording(std::move(plan), *active);
+  if (!status.ok()) return status;
+  active_[Index(owner)] = std::move(active);
+  if (owner == Owner::kHost) delete host_file_.exchange(file.release());
+  if (wants_control) {
+    control_owner_ = owner;
+    control_ =
+        ControlServer::Start([this, owner](const ControlRequest& request) {
+          return Answer(owner, request);
+        });
+  }
+  return absl::OkStatus();
+}
+
+void ProcessSession::AvoidOthersFiles(RecordingPlan& plan) const {
+  std::string& output = plan.settings.output;
+  if (plan.owner != Owner::kHost || output.empty()) return;
+  if (parents_file_ != nullptr && output == parents_file_->path) {
+    absl::StrAppend(&output, ".", getpid());
+    plan.run_id = parents_file_->run_id;
+  }
+  const Active* run = active_[Index(Owner::kRun)].get();
+  if (run != nullptr &&
+      IsSameFile(output, run->recording->plan().settings.output)) {
+    output += ".own";
+    plan.notes.push_back(
+        absl::StrCat("`prof run` writes to the same file, so "
+                     "this recording went to ",
+                     output, "."));
+  }
+}
+
+absl::Status ProcessSession::StartCollector(const Settings& settings) {
+  auto collector = Collector::Start(settings, [this] { EndIfHostIsGone(); });
+  if (!collector.ok()) return collector.status();
+  collector_ = std::move(*collector);
+  SetRecordingFlag(true);
+  auto hooks = WatchProcessEvents();
+  if (!hooks.ok()) return hooks.status();
+  process_hooks_ = std::move(*hooks);
+  return absl::OkStatus();
+}
+
+absl::Status ProcessSession::StartRecording(RecordingPlan plan,
+                                            Active& active) {
+  const Settings* running = nullptr;
+  if (const Active* other = active_[Index(Other(plan.owner))].get()) {
+    running = &other->recording->plan().settings;
+    for (std::string& note : DescribeConflicts(plan.settings, *running)) {
+      plan.notes.push_back(std::move(note));
+    }
+  }
+  absl::Status status = active.sources.Start(plan.settings, running);
+  if (!status.ok()) return status;
+  // Last, so that no other failure costs the user an earlier recording.
+  auto recording = Recording::Open(std::move(plan));
+  if (!recording.ok()) return recording.status();
+  active.recording = std::move(*recording);
+  return collector_->Run([&] {
+    collector_->Add(active.sources.List(), active.recording.get());
+    return absl::OkStatus();
+  });
+}
+
+void ProcessSession::StopCollectorIfUnused() {
+  if (active_[0] != nullptr || active_[1] != nullptr) return;
+  SetRecordingFlag(false);
+  process_hooks_.reset();
+  collector_.reset();
+}
+
+absl::Status ProcessSession::Stop(Owner owner,
+                                  std::optional<Profile>* profile) {
+  const int64_t stop_ns = NowNs();
+  const std::lock_guard lifecycle_lock(lifecycle_mutex_);
+  if (control_owner_ == owner) control_.reset();
+  const std::lock_guard lock(mutex_);
+  std::unique_ptr<Active> active = std::move(active_[Index(owner)]);
+  if (active == nullptr) return NotRecording();
+  if (owner == Owner::kHost) delete host_file_.exchange(nullptr);
+
+  active->recording->StopAt(stop_ns);
+  active->sources.Stop();
+  if (Active* other = active_[Index(Other(owner))].get())
+    other->sources.Settle();
+  absl::Status status = collector_->Run([&] {
+    return collector_->Remove(active->recording.get(), active->sources.List())
+               ? absl::OkStatus()
+               : absl::FailedPreconditionError("the process is exiting");
+  });
+  const std::unique_ptr<Recording> recording = std::move(active->recording);
+  active.reset();
+  StopCollectorIfUnused();
+  if (!status.ok()) return status;
+
+  return RunAside([&] {
+    absl::Status finished = recording->FinishFile(true);
+    if (profile == nullptr) return finished;
+    absl::StatusOr<Profile> built = recording->TakeProfile();
+    if (!built.ok()) return built.status();
+    profile->emplace(std::move(*built));
+    return finished;
+  });
+}
+
+ProcessSession::Active* ProcessSession::Find(Owner preferred) const {
+  Active* active = active_[Index(preferred)].get();
+  return active != nullptr ? active : active_[Index(Other(preferred))].get();
+}
+
+bool ProcessSession::IsRecording(Owner owner) {
+  const std::lock_guard lock(mutex_);
+  return active_[Index(owner)] != nullptr;
+}
+
+absl::Status ProcessSession::SetPaused(Owner owner, bool paused) {
+  const int64_t called_ns = NowNs();
+  const std::lock_guard lock(mutex_);
+  Active* active = Find(owner);
+  if (active == nullptr) return NotRecording();
+  return collector_->Run([&] {
+    collector_->SetPaused(*active->recording, paused,
+                          paused ? called_ns : NowNs());
+    return absl::OkStatus();
+  });
+}
+
+absl::StatusOr<std::optional<ChunkStore>> ProcessSession::TakeSnapshot(
+    Recording& recording) {
+  for (const auto& active : active_) {
+    if (active != nullptr) active->sources.Settle();
+  }
+  std::optional<ChunkStore> store;
+  absl::Status status = collector_->Run([&] {
+    const Timeline open_state = collector_->FlushAndDescribeOpenState();
+    store = recording.Snapshot(open_state, NowNs());
+    return absl::OkStatus();
+  });
+  if (!status.ok()) return status;
+  return store;
+}
+
+absl::StatusOr<Profile> ProcessSession::Snapshot() {
+  std::unique_lock lock(mutex_);
+  Active* active = active_[Index(Owner::kHost)].get();
+  if (active == nullptr) return NotRecording();
+  auto store = TakeSnapshot(*active->recording);
+  lock.unlock();
+  if (!store.ok()) return store.status();
+  absl::StatusOr<Profile> profile;
+  absl::Status status = RunAside([&] {
+    profile = std::move(**store).Finish({});
+    return profile.status();
+  });
+  if (!status.ok()) return status;
+  return profile;
+}
+
+absl::StatusOr<std::string> ProcessSession::Dump(Owner owner,
+                                                 std::string path) {
+  const std::lock_guard lock(mutex_);
+  Active* active = Find(owner);
+  if (active == nullptr) return NotRecording();
+  Recording& recording = *active->recording;
+  const RecordingPlan& plan = recording.plan();
+  const std::string& output = plan.settings.output;
+  path = path.empty() ? output : AbsolutePath(path);
+  if (path.empty()) {
+    return absl::InvalidArgumentError(
+        "a dump needs a path, since the recording has no output file");
+  }
+  auto store = TakeSnapshot(recording);
+  if (!store.ok()) return store.status();
+  absl::Status status = RunAside([&] {
+    if (output.empty() || plan.settings.keep_ns != 0) {
+      return WriteStore(**store, path, plan.run_id, true);
+    }
+    absl::Status synced = recording.Sync();
+    if (!synced.ok() || IsSameFile(path, output)) return synced;
+    return CopyRecording(output, path, plan.run_id);
+  });
+  if (!status.ok()) return status;
+  return path;
+}
+
+absl::StatusOr<std::string> ProcessSession::Answer(
+    Owner owner, const ControlRequest& request) {
+  if (request.action == "dump") return Dump(owner, request.path);
+  if (request.action == "pause" || request.action == "resume") {
+    absl::Status status = SetPaused(owner, request.action == "pause");
+    if (!status.ok()) return status;
+  } else if (request.action != "status") {
+    return absl::InvalidArgumentError("unknown action");
+  }
+  const std::lock_guard lock(mutex_);
+  Active* active = Find(owner);
+  if (active == nullptr) return NotRecording();
+  bool paused = false;
+  absl::Status status = collector_->Run([&] {
+    paused = active->recording->schedule().paused();
+    return absl::OkStatus();
+  });
+  if (!status.ok()) return status;
+  return paused ? "paused" : "recording";
+}
+
+void ProcessSession::EndIfHostIsGone() {
+  if (last_thread_ != nullptr || !OnlyOwnThreadsAreLeft()) return;
+  // It shares the host's descriptors, which the exit handlers that run when it
+  // ends still need.
+  auto thread =
+      OwnThread::Start("prof-last", OwnThread::Descriptors::kShared, [this] {
+        Stop(Owner::kHost, nullptr).IgnoreError();
+        Stop(Owner::kRun, nullptr).IgnoreError();
+      });
+  if (thread.ok()) last_thread_ = std::move(*thread);
+}
+
+}  // namespace prof

@@ -1,0 +1,79 @@
+#ifndef LIBPROF_API_SESSION_SESSION_H_
+#define LIBPROF_API_SESSION_SESSION_H_
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "api/collector/collector.h"
+#include "api/control/server.h"
+#include "api/recording/recording.h"
+#include "api/session/sources.h"
+#include "profiler/hooks/hooks.h"
+#include "profiler/profile.h"
+
+namespace prof {
+
+// The process's recordings, and the collector and sources that they share.
+// Thread-safe. Never destroyed; a forked child gets a new one.
+class ProcessSession {
+ public:
+  static ProcessSession& Get();
+  // In a forked child, whose copy has lost its threads and may be locked.
+  static void AbandonAfterFork();
+
+  absl::Status Start(RecordingPlan plan);
+  // Sets `profile`, if given, even when the file could not be finished.
+  absl::Status Stop(Owner owner, std::optional<Profile>* profile);
+
+  // These act on `owner`'s recording, or on the other if there is only that.
+  absl::Status SetPaused(Owner owner, bool paused);
+  // An empty path is the recording's output. Returns the file's name.
+  absl::StatusOr<std::string> Dump(Owner owner, std::string path);
+
+  absl::StatusOr<Profile> Snapshot();
+  bool IsRecording(Owner owner);
+
+ private:
+  struct Active {
+    SourceSet sources;
+    std::unique_ptr<Recording> recording;
+  };
+
+  absl::Status StartCollector(const Settings& settings);
+  absl::Status StartRecording(RecordingPlan plan, Active& active);
+  void StopCollectorIfUnused();
+  void AvoidOthersFiles(RecordingPlan& plan) const;
+  Active* Find(Owner preferred) const;
+  absl::StatusOr<std::optional<ChunkStore>> TakeSnapshot(Recording& recording);
+  absl::StatusOr<std::string> Answer(Owner owner,
+                                     const ControlRequest& request);
+  void EndIfHostIsGone();
+
+  // Orders starts and stops. The control thread takes only `mutex_`, so it can
+  // be joined under this one.
+  std::mutex lifecycle_mutex_;
+  std::unique_ptr<ControlServer> control_;
+  Owner control_owner_ = Owner::kHost;
+
+  std::mutex mutex_;
+  std::unique_ptr<Collector> collector_;
+  std::unique_ptr<HookSet> process_hooks_;
+  std::unique_ptr<Active> active_[2];  // By Owner.
+  std::unique_ptr<OwnThread> last_thread_;
+
+  // The host's own recording, for its forked children to keep away from.
+  struct HostFile {
+    std::string path;
+    uint64_t run_id;
+  };
+  std::atomic<const HostFile*> host_file_{nullptr};
+  const HostFile* parents_file_ = nullptr;
+};
+
+}  // namespace prof
+
+#endif  // LIBPROF_API_SESSION_SESSION_H_

@@ -1,0 +1,18 @@
+#ifndef LIBPROF_CLI_RUN_PROGRAM_H_
+#define LIBPROF_CLI_RUN_PROGRAM_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace prof {
+
+// The file that execvp would run. NotFound or PermissionDenied if none.
+absl::StatusOr<std::string> FindProgram(const std::string& name);
+
+// Why libprof.so cannot be preloaded into it; empty if it can.
+std::string ExplainUnprofilable(const std::string& path);
+
+}  // namespace prof
+
+#endif  // LIBPROF_CLI_RUN_PROGRAM_H_

@@ -1,0 +1,181 @@
+#include <zlib.h>
+
+#include <algorithm>
+#include <cstring>
+#include <new>
+#include <type_traits>
+
+#include "profiler/format/chunk.h"
+#include "profiler/format/columns.h"
+#include "profiler/renumberer.h"
+
+namespace prof {
+namespace {
+
+template <typename Field>
+uint64_t LoadBits(const char* address) {
+  Field field;
+  std::memcpy(&field, address, sizeof field);
+  if constexpr (std::is_floating_point_v<Field>) {
+    uint64_t bits;
+    std::memcpy(&bits, &field, sizeof bits);
+    return bits;
+  } else {
+    return static_cast<uint64_t>(field);
+  }
+}
+
+template <typename Field>
+void GatherColumn(const char* first, size_t stride,
+                  std::vector<uint64_t>& values) {
+  for (uint64_t& value : values) {
+    value = LoadBits<Field>(first);
+    first += stride;
+  }
+}
+
+class TableWriter {
+ public:
+  TableWriter(const char* name, size_t rows, std::string& out)
+      : values_(rows), out_(out) {
+    PutBytes(name, out_);
+    PutVarint(rows, out_);
+  }
+
+  std::vector<uint64_t>& values() { return values_; }
+
+  // Stores values(), unless it is all zeroes.
+  void Put(const char* name) {
+    if (!left_.empty() && std::all_of(values_.begin(), values_.end(),
+                                      [](uint64_t v) { return v == 0; })) {
+      return;
+    }
+    PutBytes(name, out_);
+    PutBytes(EncodeColumn(values_, left_), out_);
+    left_.swap(values_);
+    values_.resize(left_.size());
+  }
+
+  void End() { PutBytes("", out_); }
+
+ private:
+  std::vector<uint64_t> values_;
+  std::vector<uint64_t> left_;
+  std::string& out_;
+};
+
+// Tables of ids start at row 1, since row 0 is always the empty value.
+template <typename Row>
+void PutTable(const char* name, const std::vector<Row>& rows, size_t first_row,
+              std::string& out) {
+  if (rows.size() <= first_row) return;
+  TableWriter table(name, rows.size() - first_row, out);
+  Row::Fields(rows[first_row], [&](const char* column, const auto& field) {
+    GatherColumn<std::decay_t<decltype(field)>>(
+        reinterpret_cast<const char*>(&field), sizeof(Row), table.values());
+    table.Put(column);
+  });
+  table.End();
+}
+
+size_t CountRecords(const Timeline& timeline) {
+  size_t records = 0;
+  Timeline::ForEachKind(
+      [&](const char*, auto kind) { records += (timeline.*kind).size(); });
+  return records;
+}
+
+size_t CountRows(const Timeline& timeline) {
+  const StackTable& stacks = timeline.stacks;
+  return CountRecords(timeline) + stacks.strings().size() +
+         stacks.modules().size() + stacks.functions().size() +
+         stacks.frames().size() + stacks.nodes().size() +
+         timeline.processes().size() + timeline.threads().size() +
+         timeline.devices().size();
+}
+
+// Windows come first among the records, so none arrives after what it covers.
+Timeline Half(const Timeline& whole, bool second) {
+  Timeline half;
+  Renumberer renumber(whole, half);
+  const size_t middle = CountRecords(whole) / 2;
+  size_t position = 0;
+  Timeline::ForEachKind([&](const char*, auto kind) {
+    for (const auto& record : whole.*kind) {
+      if ((position++ >= middle) != second) continue;
+      (half.*kind).push_back(renumber(record));
+    }
+  });
+  for (uint32_t i = 1; second && i < whole.threads().size(); ++i) {
+    if (whole[ThreadId{i}].end_ns != 0) renumber(ThreadId{i});
+  }
+  return half;
+}
+
+Chunk Compress(const Timeline& timeline, std::string_view payload,
+               ChunkRole role) {
+  Chunk chunk;
+  chunk.earliest_ns = timeline.EarliestNs();
+  for (const Window& window : timeline.windows) {
+    chunk.earliest_ns = std::min(chunk.earliest_ns, window.start_ns);
+  }
+  uLongf size = compressBound(payload.size());
+  std::string stored(size, '\0');
+  if (compress2(reinterpret_cast<Bytef*>(stored.data()), &size,
+                reinterpret_cast<const Bytef*>(payload.data()), payload.size(),
+                Z_BEST_SPEED) != Z_OK) {
+    throw std::bad_alloc();
+  }
+  stored.resize(size);
+  chunk.bytes = ChunkHeader{role, static_cast<uint32_t>(size),
+                            static_cast<uint32_t>(payload.size()),
+                            chunk.earliest_ns, Crc32(stored)}
+                    .Serialize() +
+                stored;
+  return chunk;
+}
+
+}  // namespace
+
+std::string EncodePayload(const Timeline& timeline) {
+  std::string out;
+  const StackTable& stacks = timeline.stacks;
+  PutVarint(stacks.strings().size() - 1, out);
+  for (size_t i = 1; i < stacks.strings().size(); ++i) {
+    PutBytes(stacks.strings()[i], out);
+  }
+  PutTable("modules", stacks.modules(), 1, out);
+  PutTable("functions", stacks.functions(), 1, out);
+  PutTable("frames", stacks.frames(), 1, out);
+  PutTable("stacks", stacks.nodes(), 1, out);
+  PutTable("processes", timeline.processes(), 1, out);
+  PutTable("threads", timeline.threads(), 1, out);
+  PutTable("devices", timeline.devices(), 1, out);
+  Timeline::ForEachKind([&](const char* name, auto kind) {
+    PutTable(name, timeline.*kind, 0, out);
+  });
+  return out;
+}
+
+std::vector<Chunk> EncodeChunks(const Timeline& timeline, ChunkRole role,
+                                size_t max_bytes) {
+  const bool divisible = CountRecords(timeline) > 1;
+  if (!divisible || CountRows(timeline) <= kMaxChunkRows) {
+    const std::string payload = EncodePayload(timeline);
+    std::vector<Chunk> chunks;
+    chunks.push_back(Compress(timeline, payload, role));
+    if (!divisible || (payload.size() <= kMaxChunkBytes &&
+                       chunks[0].bytes.size() <= max_bytes)) {
+      return chunks;
+    }
+  }
+  std::vector<Chunk> chunks = EncodeChunks(
+      Half(timeline, false),
+      role == ChunkRole::kSymbols ? role : ChunkRole::kMiddle, max_bytes);
+  for (Chunk& chunk : EncodeChunks(Half(timeline, true), role, max_bytes)) {
+    chunks.push_back(std::move(chunk));
+  }
+  return chunks;
+}
+
+}  // namespace prof

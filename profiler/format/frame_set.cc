@@ -1,0 +1,25 @@
+#include "profiler/format/frame_set.h"
+
+#include "profiler/renumberer.h"
+#include "profiler/symbols/symbolize.h"
+
+namespace prof {
+void FrameSet::Add(const Timeline& part) {
+  if (frames_.MemoryBytes() > max_bytes_) return;
+  Renumberer renumber(part, frames_);
+  for (uint32_t i = 1; i < part.stacks.frames().size(); ++i) {
+    const Function& function = part.stacks.FunctionOf(FrameId{i});
+    if (function.kind == FrameKind::kNative && function.name == StringId{}) {
+      renumber(FrameId{i});
+    }
+  }
+}
+
+Timeline FrameSet::Resolve() && {
+  ResolveSymbols(frames_);
+  Timeline symbols;
+  Renumberer(frames_, symbols).CopyAll();
+  return symbols;
+}
+
+}  // namespace prof

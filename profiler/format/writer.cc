@@ -1,0 +1,148 @@
+#include "profiler/format/writer.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+
+#include "absl/strings/str_cat.h"
+#include "profiler/clock.h"
+#include "profiler/format/chunk.h"
+#include "profiler/format/layout.h"
+
+namespace prof {
+namespace {
+
+constexpr int kWriteFlags = O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY;
+// For the file's header, and the chunks that begin and end a rotated file.
+constexpr uint64_t kRotationBytes = 512;
+
+std::string WithoutLinks(const std::string& path) {
+  char resolved[PATH_MAX];
+  return realpath(path.c_str(), resolved) != nullptr ? resolved : path;
+}
+
+std::string NoteChunk(std::string_view note, ChunkRole role) {
+  Timeline timeline;
+  if (!note.empty()) timeline.AddNote(note);
+  return EncodeChunks(timeline, role)[0].bytes;
+}
+
+}  // namespace
+
+uint64_t NewRunId() {
+  return static_cast<uint64_t>(ClockNs(CLOCK_REALTIME)) ^
+         static_cast<uint64_t>(getpid()) << 42;
+}
+
+bool IsOfRun(const std::string& path, uint64_t run_id) {
+  const std::optional<FileHeader> header =
+      FileHeader::Parse(ReadSmallFile(path));
+  return header && header->run_id == run_id;
+}
+
+size_t RecordingWriter::MaxChunkBytes(uint64_t max_bytes) {
+  if (max_bytes == 0) return kMaxChunkBytes;
+  // Small against a file, so that little of each file's share goes unused.
+  return std::min<uint64_t>(kMaxChunkBytes, max_bytes / 4);
+}
+
+RecordingWriter::RecordingWriter(std::string path, uint64_t run_id,
+                                 uint64_t max_bytes)
+    : path_(std::move(path)), run_id_(run_id), max_bytes_(max_bytes) {
+  struct stat info {};
+  regular_ = stat(path_.c_str(), &info) != 0 || S_ISREG(info.st_mode);
+  size_ = info.st_size;
+}
+
+absl::StatusOr<RecordingWriter> RecordingWriter::Open(const std::string& path,
+                                                      uint64_t run_id,
+                                                      uint64_t max_bytes) {
+  RecordingWriter writer(path, run_id, max_bytes);
+  if (writer.regular_ && IsOfRun(path, run_id)) {
+    writer.file_ = FileDescriptor(open(path.c_str(), kWriteFlags));
+    if (!writer.file_) return FileError("write", path);
+  } else if (absl::Status started = writer.StartFile(); !started.ok()) {
+    return started;
+  }
+  return writer;
+}
+
+absl::StatusOr<RecordingWriter> RecordingWriter::Create(const std::string& path,
+                                                        uint64_t run_id) {
+  RecordingWriter writer(path, run_id, 0);
+  if (absl::Status started = writer.StartFile(); !started.ok()) return started;
+  return writer;
+}
+
+absl::Status RecordingWriter::StartFile() {
+  const std::string header = FileHeader{kFormatVersion, run_id_}.Serialize();
+  size_ = header.size();
+  const std::string target = WithoutLinks(path_);
+  const bool exists = access(target.c_str(), F_OK) == 0;
+  if (exists && access(target.c_str(), W_OK) != 0)
+    return FileError("write", path_);
+  if (regular_) {
+    const std::string draft = absl::StrCat(target, ".new", getpid());
+    file_ = FileDescriptor(
+        open(draft.c_str(), kWriteFlags | O_CREAT | O_EXCL, 0666));
+    if (file_) {
+      const bool written = WriteAll(file_.get(), header);
+      if (written && rename(draft.c_str(), target.c_str()) == 0) {
+        return absl::OkStatus();
+      }
+      const absl::Status failure = FileError("write", path_);
+      unlink(draft.c_str());
+      if (!written) return failure;
+    } else if (errno != EACCES && errno != EEXIST && errno != ENAMETOOLONG) {
+      return FileError("write", path_);
+    }
+  }
+  // A device, a pipe, or a file that can be written but not replaced. Without
+  // O_NONBLOCK, a pipe that nobody reads would hold the start for ever.
+  file_ = FileDescriptor(
+      open(path_.c_str(), kWriteFlags | O_CREAT | O_TRUNC | O_NONBLOCK, 0666));
+  if (!file_ || fcntl(file_.get(), F_SETFL, O_APPEND) != 0 ||
+      !WriteAll(file_.get(), header)) {
+    return FileError("write", path_);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RecordingWriter::Rotate() {
+  const std::string old = absl::StrCat(path_, kRotatedSuffix);
+  const bool drops_a_file = IsOfRun(old, run_id_);
+  WriteAll(file_.get(), NoteChunk("", ChunkRole::kEnd));
+  if (rename(path_.c_str(), old.c_str()) != 0)
+    return FileError("rotate", path_);
+  absl::Status created = StartFile();
+  if (!created.ok() || !drops_a_file) return created;
+  const std::string note = NoteChunk(
+      "The recording's start was deleted, to keep its files under "
+      "max_file_size.",
+      ChunkRole::kMiddle);
+  size_ += note.size();
+  return WriteAll(file_.get(), note) ? created : FileError("write", path_);
+}
+
+absl::Status RecordingWriter::Append(std::string_view chunk) {
+  if (max_bytes_ != 0 && regular_ &&
+      size_ + chunk.size() + kRotationBytes > max_bytes_ / 2) {
+    if (absl::Status rotated = Rotate(); !rotated.ok()) return rotated;
+  }
+  if (WriteAll(file_.get(), chunk)) {
+    size_ += chunk.size();
+    return absl::OkStatus();
+  }
+  const absl::Status failure = FileError("write", path_);
+  // If this fails too, readers skip the cut chunk.
+  if (regular_) std::ignore = ftruncate(file_.get(), static_cast<off_t>(size_));
+  return failure;
+}
+
+}  // namespace prof

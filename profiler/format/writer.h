@@ -1,0 +1,55 @@
+#ifndef LIBPROF_PROFILER_FORMAT_WRITER_H_
+#define LIBPROF_PROFILER_FORMAT_WRITER_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "profiler/record/files.h"
+
+namespace prof {
+
+// Appends chunks to a .prof file.
+class RecordingWriter {
+ public:
+  // Continues a file of the same run. Replaces any other, but only once the new
+  // one exists. With `max_bytes`, a file that is about to pass half of that
+  // becomes PATH.old, in place of the one before.
+  static absl::StatusOr<RecordingWriter> Open(const std::string& path,
+                                              uint64_t run_id,
+                                              uint64_t max_bytes = 0);
+
+  // Replaces any file.
+  static absl::StatusOr<RecordingWriter> Create(const std::string& path,
+                                                uint64_t run_id);
+
+  // The largest chunk that keeps the files under `max_bytes`.
+  static size_t MaxChunkBytes(uint64_t max_bytes);
+
+  // After a failure the file still ends with a whole chunk.
+  absl::Status Append(std::string_view chunk);
+
+ private:
+  RecordingWriter(std::string path, uint64_t run_id, uint64_t max_bytes);
+
+  absl::Status StartFile();
+  absl::Status Rotate();
+
+  std::string path_;
+  uint64_t run_id_ = 0;
+  uint64_t max_bytes_ = 0;
+  FileDescriptor file_;
+  uint64_t size_ = 0;
+  bool regular_ = true;
+};
+
+// A run id that no other run has.
+uint64_t NewRunId();
+
+// Whether the regular file at `path` is a recording of that run.
+bool IsOfRun(const std::string& path, uint64_t run_id);
+
+}  // namespace prof
+
+#endif  // LIBPROF_PROFILER_FORMAT_WRITER_H_
