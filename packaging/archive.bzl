@@ -1,5 +1,7 @@
 """A static library that shows a host nothing but libprof's own names."""
 
+load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
+
 def _impl(ctx):
     whole = []
     needed = []

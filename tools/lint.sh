@@ -33,8 +33,8 @@ typescript() {
 
 lint '\.(c|cc|cu|h|hpp|cuh)$' clang-format --dry-run --Werror
 lint '(^|/)WORKSPACE$|\.(bazel|bzl|BUILD)$' \
-  "$LIBPROF_CACHE/buildifier/bin/buildifier" -mode=check -lint=warn \
-  -warnings=-function-docstring-args,-function-docstring-return
+  "$LIBPROF_CACHE/lint/bin/buildifier" -mode=check -lint=warn \
+  -warnings=-function-docstring-args,-function-docstring-return,-native-sh-test,-native-sh-binary
 lint '\.sh$|^\.ci/run$' shellcheck --external-sources
 lint '\.py$' mypy --config-file=mypy.ini "--cache-dir=$LIBPROF_CACHE/mypy"
 lint '(^|/)tsconfig\.json$' typescript

@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Runs clang-tidy on the given files, with the flags that Bazel compiles them with.
 
-Nearly all of clang-tidy's time goes into system headers, so the files of a folder are checked as
-one translation unit, and a unit that passed is not checked again until its content changes.
+Most of clang-tidy's time goes into system headers. So the files of a folder are checked as one
+translation unit, the usual headers are precompiled, and a unit that passed is not checked again
+until its content changes.
 """
 
 from __future__ import annotations
@@ -23,9 +24,16 @@ ROOT = Path(__file__).resolve().parent.parent
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 ENTRY_POINT = re.compile(r"\b(int main|BENCHMARK_MAIN|int LLVMFuzzerTestOneInput)\(")
 PUBLIC_HEADERS = "api/include"
-# Templates that nothing instantiates, which is most of the standard library, are left unparsed.
-CXX_FLAGS = ["-fdelayed-template-parsing"]
-WARNINGS = ["-Wall", "-Wextra", "-Wno-missing-field-initializers"]
+CACHE = Path(os.environ["LIBPROF_CACHE"])
+CLANG = str(CACHE / "lint/bin/clang-22")
+CLANG_TIDY = str(CACHE / "lint/bin/clang-tidy")
+USUAL_HEADERS = """algorithm atomic functional map memory mutex optional set string vector
+    absl/container/flat_hash_map.h absl/status/statusor.h absl/strings/str_cat.h""".split()
+USUAL_TEST_HEADERS = [*USUAL_HEADERS, "thread", "gmock/gmock.h", "gtest/gtest.h"]
+# Precompiling costs what it saves on about this many units.
+FEWEST_TO_PRECOMPILE = 3
+# The compiler of the real build reports deprecations; this one finds them in the standard library.
+WARNINGS = ["-Wall", "-Wextra", "-Wno-missing-field-initializers", "-Wno-deprecated-declarations"]
 
 Flags = tuple[str, ...]
 
@@ -38,11 +46,11 @@ class Unit:
     language: Flags
     files: list[str] = dataclasses.field(default_factory=list)
     search_path: dict[Flags, None] = dataclasses.field(default_factory=dict)
+    precompiled: list[str] = dataclasses.field(default_factory=list)
 
     def flags(self) -> list[str]:
-        extra = [] if self.files[0].endswith(".c") else CXX_FLAGS
         paths = [word for pair in self.search_path for word in pair]
-        return [*WARNINGS, *self.language, *extra, "-I", PUBLIC_HEADERS, *paths]
+        return [*WARNINGS, *self.language, "-I", PUBLIC_HEADERS, *paths]
 
 
 def bazel(*arguments: str) -> str:
@@ -61,8 +69,7 @@ def package_of(file: str) -> str:
 def compile_commands(files: list[str]) -> dict[str, list[str]]:
     """Maps each source file to its compiler's arguments, and builds the generated headers."""
     targets = f"set({' '.join(sorted({package_of(file) for file in files}))})"
-    used = f"deps({targets}) intersect //...:*"
-    generated = bazel("query", rf'filter("\.(h|inc)$", kind("generated file", {used}))').split()
+    generated = bazel("query", r'filter("\.(h|inc)$", kind("generated file", //...:*))').split()
     if generated:
         bazel("build", *generated)
     query = f'mnemonic(CppCompile, kind("cc_", {targets}))'
@@ -133,25 +140,52 @@ def with_includes(files: list[str]) -> list[str]:
     return found
 
 
-def check(unit: Unit, version: str, passed: Path) -> bool:
+def stamp_of(unit: Unit) -> Path:
+    """The file that exists once the unit, as it is now, has passed."""
     portable_flags = [re.sub(r"^/.*/external/", "", flag) for flag in unit.flags()]
-    inputs = [(file, text_of(file)) for file in with_includes([*unit.files, ".clang-tidy"])]
-    stamp = passed / hashlib.sha256(repr((version, portable_flags, inputs)).encode()).hexdigest()
-    if stamp.exists():
-        return True
+    files = with_includes([*unit.files, ".clang-tidy", "tools/setup/lint.sh"])
+    content = repr((portable_flags, [(file, text_of(file)) for file in files]))
+    return CACHE / "tidy" / hashlib.sha256(content.encode()).hexdigest()
+
+
+def groups_to_precompile(units: list[Unit]) -> list[tuple[list[str], list[Unit]]]:
+    """Headers, and the units that are worth precompiling them for."""
+    groups: dict[tuple[Flags, bool], list[Unit]] = {}
+    for unit in units:
+        text = "".join(map(text_of, with_includes(unit.files)))
+        if '"absl/' in text or "gtest/" in text:
+            groups.setdefault((unit.language, "gtest/" in text), []).append(unit)
+    return [
+        (USUAL_TEST_HEADERS if is_test else USUAL_HEADERS, group)
+        for (_, is_test), group in groups.items()
+        if len(group) >= FEWEST_TO_PRECOMPILE
+    ]
+
+
+def precompile(headers: list[str], units: list[Unit], folder: str) -> None:
+    source = Path(tempfile.mkdtemp(dir=folder)) / "usual.h"
+    source.write_text("".join(f"#include <{header}>\n" for header in headers))
+    command = [CLANG, "--no-default-config", "-xc++-header", "-fpch-instantiate-templates"]
+    subprocess.run([*command, *units[0].flags(), source, "-o", f"{source}.pch"], check=True)
+    for unit in units:
+        unit.precompiled = ["-include-pch", f"{source}.pch"]
+
+
+def check(unit: Unit) -> bool:
     with tempfile.NamedTemporaryFile("w", suffix=".cc") as joined:
         joined.writelines(f'#include "{file}"\n' for file in unit.files)
         joined.flush()
         is_source = len(unit.files) == 1 and unit.files[0].endswith((".c", ".cc"))
         result = subprocess.run(
             [
-                "clang-tidy",
+                CLANG_TIDY,
                 "--quiet",
                 "--config-file=.clang-tidy",
                 f"--header-filter=(^|/){unit.folder}/[^/]*$",
                 unit.files[0] if is_source else joined.name,
                 "--",
                 *unit.flags(),
+                *unit.precompiled,
             ],
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -161,17 +195,19 @@ def check(unit: Unit, version: str, passed: Path) -> bool:
     if result.returncode != 0:
         print(re.sub(r"^\d+ .* generated\.\n", "", result.stdout, flags=re.MULTILINE), flush=True)
         return False
-    stamp.touch()
+    stamp_of(unit).touch()
     return True
 
 
 def main() -> int:
     os.chdir(ROOT)
-    passed = Path(os.environ["LIBPROF_CACHE"]) / "tidy"
-    passed.mkdir(parents=True, exist_ok=True)
-    version = subprocess.check_output(["clang-tidy", "--version"], text=True)
-    with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(lambda unit: check(unit, version, passed), plan(sys.argv[1:])))
+    (CACHE / "tidy").mkdir(parents=True, exist_ok=True)
+    units = [unit for unit in plan(sys.argv[1:]) if not stamp_of(unit).exists()]
+    groups = groups_to_precompile(units)
+    pool = concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0)))
+    with tempfile.TemporaryDirectory() as folder, pool:
+        list(pool.map(lambda pair: precompile(pair[0], pair[1], folder), groups))
+        results = list(pool.map(check, units))
     return 0 if all(results) else 1
 
 

@@ -19,8 +19,9 @@ constexpr int kExitOverBudget = 1;
 
 absl::Status AddBudget(std::string_view text, std::vector<Budget>& budgets) {
   absl::StatusOr<Budget> budget = ParseBudget(text);
-  if (budget.ok()) budgets.push_back(*std::move(budget));
-  return budget.status();
+  if (!budget.ok()) return budget.status();
+  budgets.push_back(*std::move(budget));
+  return absl::OkStatus();
 }
 
 absl::Status AddBudgetFile(const std::string& path,

@@ -1,4 +1,5 @@
 # shellcheck shell=bash
-need_debian git clang-format clang-tidy shellcheck mypy python3 libgtest-dev libgmock-dev \
+need_debian git clang-format shellcheck mypy python3 libgtest-dev libgmock-dev \
   libbenchmark-dev
-need_conda buildifier buildifier
+# Earlier versions of clang-tidy spend twice as long, by checking system headers too.
+need_conda lint buildifier clang-tools=22.1.0 clang-22=22.1.0 libclang13=22.1.0

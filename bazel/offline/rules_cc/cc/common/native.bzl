@@ -1,0 +1,4 @@
+"""A file cannot both read a built-in name and define it."""
+
+# buildifier: disable=native-cc-info
+NativeCcInfo = CcInfo
