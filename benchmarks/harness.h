@@ -1,0 +1,58 @@
+#ifndef LIBPROF_BENCHMARKS_HARNESS_H_
+#define LIBPROF_BENCHMARKS_HARNESS_H_
+
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "profiler/clock.h"
+
+namespace prof {
+
+// Measures a subject beside its peers or floors. The sides take turns, so that
+// a change in the machine's mood hits them alike, and each round gives a ratio.
+// A program defines BenchmarkRows; main is here, with Google Benchmark's flags.
+//
+//   std::vector<Row> BenchmarkRows() {
+//     return {{"unwind/64 frames", "ns", {"libprof", Ours},
+//              {{"unw_backtrace", Theirs, /*max_ratio=*/1}}}};
+//   }
+
+inline constexpr double kNoTarget = std::numeric_limits<double>::infinity();
+// What a side returns if it cannot run here, as when a peer is not installed.
+inline constexpr double kCannotMeasure =
+    std::numeric_limits<double>::quiet_NaN();
+
+struct Side {
+  std::string name;
+  // One measurement of a cost, in the row's unit. May throw.
+  std::function<double()> measure;
+  // The subject's cost is to be at most this many times this peer's.
+  double max_ratio = kNoTarget;
+};
+
+struct Row {
+  std::string name;
+  std::string unit;
+  Side subject;
+  std::vector<Side> peers;
+  double max_cost = kNoTarget;  // The subject's, in the row's unit.
+  int rounds = 7;
+};
+
+std::vector<Row> BenchmarkRows();
+
+// The calling thread's CPU time for one of `calls` calls of `work`.
+template <typename Work>
+double CpuNsPerCall(int64_t calls, Work work) {
+  const int64_t start_ns = ClockNs(CLOCK_THREAD_CPUTIME_ID);
+  for (int64_t i = 0; i < calls; ++i) work();
+  return static_cast<double>(ClockNs(CLOCK_THREAD_CPUTIME_ID) - start_ns) /
+         static_cast<double>(calls);
+}
+
+}  // namespace prof
+
+#endif  // LIBPROF_BENCHMARKS_HARNESS_H_
