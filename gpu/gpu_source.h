@@ -11,6 +11,9 @@ namespace prof {
 // Records CUDA calls and ops, on Channel::kGpu, by the chosen back end.
 std::unique_ptr<Source> MakeGpuSource(const Settings& settings);
 
+// Lets a recording attach now, if it has missed the loading of the driver.
+void OnCudaDriverInitialized();
+
 }  // namespace prof
 
 #endif  // LIBPROF_GPU_GPU_SOURCE_H_

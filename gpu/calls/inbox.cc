@@ -1,0 +1,89 @@
+#include "gpu/calls/inbox.h"
+
+#include <cxxabi.h>
+
+#include <cstdlib>
+
+#include "absl/strings/match.h"
+
+namespace prof {
+namespace {
+
+// A framework has a few thousand kernels, with names of some hundred bytes.
+constexpr size_t kMaxKernelNameBytes = size_t{2} << 20;
+
+std::string DemangleKernel(const std::string& symbol) {
+  if (!absl::StartsWith(symbol, "_Z")) return symbol;
+  const std::unique_ptr<char, void (*)(void*)> text(
+      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr),
+      &std::free);
+  return text ? text.get() : symbol;
+}
+
+}  // namespace
+
+void GpuInbox::Reset(size_t budget_bytes) {
+  const std::lock_guard lock(mutex_);
+  delivery_ = {};
+  max_records_ = budget_bytes / sizeof(RawOp);
+}
+
+void GpuInbox::Add(std::vector<RawOp> ops,
+                   const std::vector<RawStall>& stalls) {
+  const std::lock_guard lock(mutex_);
+  for (RawOp& op : ops) {
+    if (delivery_.ops.size() < max_records_) {
+      delivery_.ops.push_back(std::move(op));
+    } else {
+      ++delivery_.losses["gpu_ops_over_memory"];
+    }
+  }
+  for (const RawStall& stall : stalls) {
+    if (delivery_.stalls.size() < max_records_) {
+      delivery_.stalls.push_back(stall);
+    } else {
+      ++delivery_.losses["gpu_queue_stalls"];
+    }
+  }
+}
+
+void GpuInbox::Lose(const char* reason, int64_t count) {
+  if (count == 0) return;
+  const std::lock_guard lock(mutex_);
+  delivery_.losses[reason] += count;
+}
+
+void GpuInbox::Note(std::string text) {
+  const std::lock_guard lock(mutex_);
+  delivery_.notes.push_back(std::move(text));
+}
+
+void GpuInbox::SetProperty(std::string key, std::string value) {
+  const std::lock_guard lock(mutex_);
+  delivery_.properties.emplace_back(std::move(key), std::move(value));
+}
+
+std::shared_ptr<const std::string> GpuInbox::KernelName(
+    std::string_view symbol) {
+  const std::lock_guard lock(names_mutex_);
+  auto found = names_.find(symbol);
+  if (found == names_.end()) {
+    if (name_bytes_ > kMaxKernelNameBytes) {
+      names_.clear();
+      name_bytes_ = 0;
+    }
+    auto name = std::make_shared<Name>();
+    name->symbol = symbol;
+    name->demangled = DemangleKernel(name->symbol);
+    name_bytes_ += sizeof(Name) + symbol.size() + name->demangled.size();
+    found = names_.emplace(name->symbol, name).first;
+  }
+  return {found->second, &found->second->demangled};
+}
+
+GpuDelivery GpuInbox::Take() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(delivery_, {});
+}
+
+}  // namespace prof

@@ -1,0 +1,60 @@
+#ifndef LIBPROF_GPU_CALLS_INBOX_H_
+#define LIBPROF_GPU_CALLS_INBOX_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+#include "gpu/calls/raw_records.h"
+
+namespace prof {
+
+struct GpuDelivery {
+  std::vector<RawOp> ops;
+  std::vector<RawStall> stalls;
+  std::map<std::string_view, int64_t> losses;
+  std::vector<std::string> notes;
+  std::vector<std::pair<std::string, std::string>> properties;
+};
+
+// Carries what back ends learn, on any thread, to the collector.
+class GpuInbox {
+ public:
+  // Empties it. From now on ops that don't fit `budget_bytes` are lost.
+  void Reset(size_t budget_bytes);
+
+  void Add(std::vector<RawOp> ops, const std::vector<RawStall>& stalls = {});
+  void Lose(const char* reason, int64_t count = 1);  // `reason` is a literal.
+  void Note(std::string text);
+  void SetProperty(std::string key, std::string value);
+
+  // The demangled name, shared by all ops that have it.
+  std::shared_ptr<const std::string> KernelName(std::string_view symbol);
+
+  GpuDelivery Take();
+
+ private:
+  struct Name {
+    std::string symbol;
+    std::string demangled;
+  };
+
+  std::mutex mutex_;
+  GpuDelivery delivery_;
+  size_t max_records_ = 0;
+
+  std::mutex names_mutex_;
+  std::unordered_map<std::string_view, std::shared_ptr<const Name>> names_;
+  size_t name_bytes_ = 0;
+};
+
+}  // namespace prof
+
+#endif  // LIBPROF_GPU_CALLS_INBOX_H_

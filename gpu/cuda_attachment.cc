@@ -1,0 +1,199 @@
+#include "gpu/cuda_attachment.h"
+
+#include <pthread.h>
+
+#include <chrono>
+#include <cstdlib>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "gpu/cupti/cupti_backend.h"
+#include "gpu/events/interceptor.h"
+
+namespace prof {
+namespace {
+
+std::atomic<CudaAttachment*> process_attachment{nullptr};
+std::atomic<bool> cuda_has_started{false};
+// A child that was forked after CUDA started can't use it.
+std::atomic<bool> cuda_is_parents{false};
+
+constexpr char kSimulatedNote[] =
+    "CUDA was simulated: these are not the figures of a GPU.";
+constexpr char kEventsNote[] =
+    "GPU work was timed with CUDA events. They can miss calls made through a "
+    "statically linked CUDA runtime (nvcc's default, and inside cuBLAS and its "
+    "like). They do not see the ops within a graph or stalls on a full queue, "
+    "and they add "
+    "some microseconds to each op.";
+constexpr char kExplicitNote[] =
+    "Only the GPU work and waits that the program bracketed with prof/cuda.h "
+    "were recorded.";
+
+// The parent's threads may have held any of its locks.
+void ForgetAttachmentInChild() {
+  process_attachment = nullptr;
+  cuda_is_parents = cuda_has_started.load();
+  EventCapture::active = nullptr;
+  AbandonCupti();
+}
+
+}  // namespace
+
+CudaAttachment& CudaAttachment::Get() {
+  [[maybe_unused]] static const int registered =
+      pthread_atfork(nullptr, nullptr, &ForgetAttachmentInChild);
+  if (process_attachment == nullptr) process_attachment = new CudaAttachment;
+  return *process_attachment;
+}
+
+CudaAttachment* CudaAttachment::IfCreated() { return process_attachment; }
+
+// libprof's own exit handler runs after those of CUDA and CUPTI, which destroy
+// what we would call. Handlers run newest first, so this one is registered when
+// the libraries have been loaded, and again when they have been started.
+void CudaAttachment::DetachAtExit() {
+  (void)std::atexit([] {
+    CudaAttachment* const self = IfCreated();
+    if (self == nullptr) return;
+    Unobtrusively(self->inbox_, [&] {
+      const std::lock_guard lock(self->mutex_);
+      self->exiting_ = true;
+      self->Detach();
+    });
+  });
+}
+
+void CudaAttachment::OnFirstCall() {
+  cuda_has_started = true;
+  DetachAtExit();
+}
+
+void CudaAttachment::Start(GpuBackend choice, size_t budget_bytes) {
+  const std::lock_guard lock(mutex_);
+  choice_ = choice;
+  budget_bytes_ = budget_bytes;
+  inbox_.Reset(budget_bytes / 2);
+  log_.Reset(&OnFirstCall);
+  events_.superseded = false;
+  ++events_.recording;
+  EventCapture::active = &events_;
+  started_ = true;
+}
+
+void CudaAttachment::CatchUp() {
+  // Attaching loads libraries, and may initialise the driver, which both lead
+  // back here.
+  thread_local bool catching_up = false;
+  if (catching_up) return;
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  missed_catch_up_ = !lock.owns_lock();
+  if (!lock.owns_lock() || !started_ || attached_ || exiting_ ||
+      cuda_is_parents) {
+    return;
+  }
+  catching_up = true;
+  Unobtrusively(inbox_, [&] { Attach(); });
+  catching_up = false;
+}
+
+void CudaAttachment::Attach() {
+  if (!driver_) driver_ = Driver::FindLoaded();
+  if (!driver_) return;
+  attached_ = true;
+  if (driver_->simulated) {
+    inbox_.SetProperty("simulated", "true");
+    inbox_.Note(kSimulatedNote);
+  }
+  if (!driver_->complete) {
+    inbox_.Note(
+        "GPU work was not recorded: that needs a driver of CUDA 12 or later.");
+    return;
+  }
+  if (choice_ == GpuBackend::kAuto || choice_ == GpuBackend::kCupti) {
+    const absl::StatusOr<GpuTimer*> cupti =
+        AttachCupti(*driver_, inbox_, log_, budget_bytes_ / 2);
+    if (cupti.ok()) {
+      timer_ = *cupti;
+      events_.superseded = true;
+      inbox_.SetProperty("gpu_backend", "cupti");
+    } else {
+      inbox_.Note(
+          absl::StrCat("CUPTI was not used: ", cupti.status().message(), "."));
+    }
+  }
+  if (timer_ == nullptr) {
+    AttachEvents(choice_ == GpuBackend::kAuto ||
+                 choice_ == GpuBackend::kEvents);
+  }
+  if (!std::exchange(detaches_at_exit_, true)) DetachAtExit();
+  auto poller = OwnThread::Start("prof-gpu", OwnThread::Descriptors::kShared,
+                                 [this] { PollUntilStopped(); });
+  if (poller.ok()) {
+    poller_ = *std::move(poller);
+  } else {
+    inbox_.Note(absl::StrCat("GPU work was collected only at the stop: ",
+                             poller.status().message(), "."));
+  }
+}
+
+void CudaAttachment::AttachEvents(bool record_calls) {
+  events_.tracker.Attach(*driver_, budget_bytes_ / 2);
+  timer_ = &events_.tracker;
+  auto hooks = InterceptCudaCalls(record_calls);
+  if (hooks.ok()) {
+    hooks_ = *std::move(hooks);
+  } else {
+    inbox_.Note(absl::StrCat(
+        "CUDA calls could not be hooked: ", hooks.status().message(), "."));
+  }
+  const bool automatic = record_calls && hooks_ != nullptr;
+  inbox_.SetProperty("gpu_backend", automatic ? "events" : "explicit");
+  inbox_.Note(automatic ? kEventsNote : kExplicitNote);
+}
+
+void CudaAttachment::PollUntilStopped() {
+  std::unique_lock lock(mutex_);
+  const auto done = [&] { return !started_ || timer_ == nullptr; };
+  while (!done() &&
+         !stopped_.wait_for(
+             lock, std::chrono::nanoseconds(timer_->PollPeriodNs()), done)) {
+    Unobtrusively(inbox_, [&] {
+      if (cuda_has_started) devices_.Read(*driver_);
+      timer_->Poll();
+    });
+  }
+}
+
+void CudaAttachment::Drain(int64_t patience_ns) {
+  if (timer_ == nullptr) return;
+  if (cuda_has_started) devices_.Read(*driver_);
+  timer_->Drain(patience_ns);
+}
+
+void CudaAttachment::Detach() {
+  Drain(kGpuDrainPatienceNs);
+  if (timer_ != nullptr) std::exchange(timer_, nullptr)->Detach(exiting_);
+}
+
+void CudaAttachment::Settle() {
+  const std::lock_guard lock(mutex_);
+  Drain(0);
+}
+
+void CudaAttachment::Stop() {
+  std::unique_lock lock(mutex_);
+  started_ = false;
+  EventCapture::active = nullptr;
+  std::unique_ptr<OwnThread> poller = std::move(poller_);
+  std::unique_ptr<HookSet> hooks = std::move(hooks_);
+  lock.unlock();
+  stopped_.notify_all();
+  poller.reset();
+  hooks.reset();
+  lock.lock();
+  Detach();
+  attached_ = false;
+}
+
+}  // namespace prof

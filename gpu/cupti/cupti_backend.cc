@@ -1,0 +1,213 @@
+#include "gpu/cupti/cupti_backend.h"
+
+#include <cupti_driver_cbid.h>
+
+#include <atomic>
+#include <chrono>
+#include <thread>
+
+#include "absl/strings/str_cat.h"
+#include "gpu/cupti/activity_buffers.h"
+#include "gpu/cupti/api_callbacks.h"
+#include "gpu/cupti/cupti_library.h"
+#include "profiler/clock.h"
+
+namespace prof {
+namespace {
+
+// KERNEL would run kernels one at a time. MEMCPY2 is peer copies, and OVERHEAD
+// has the stalls on a full queue.
+constexpr CUpti_ActivityKind kActivityKinds[] = {
+    CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+    CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET,
+    CUPTI_ACTIVITY_KIND_OVERHEAD};
+
+// At 200,000 launches a second, this keeps 2 MiB of buffers in use.
+constexpr int64_t kCuptiFlushPeriodNs = 50 * kNsPerMs;
+constexpr std::chrono::milliseconds kCuptiDrainPause{1};
+
+class CuptiBackend final : public GpuTimer {
+ public:
+  // CUPTI's buffer and clock callbacks take no argument of ours.
+  static inline std::atomic<CuptiBackend*> instance{nullptr};
+
+  CuptiBackend(const Cupti& cupti, const Driver& driver, GpuInbox& inbox,
+               CallLog& log)
+      : cupti_(cupti),
+        driver_(driver),
+        inbox_(inbox),
+        buffers_(inbox),
+        callbacks_(cupti_, driver, log) {}
+
+  // Subscribes before all else, so that another tool is left undisturbed.
+  CUptiResult Attach(size_t budget_bytes) {
+    CUptiResult result = cupti_.subscribe(&subscriber_, &OnCallback, nullptr);
+    if (result != CUPTI_SUCCESS) return result;
+    buffers_.SetBudget(budget_bytes);
+    result = cupti_.register_clock(&OnTimestamp);
+    if (result == CUPTI_SUCCESS) {
+      result = cupti_.register_buffers(&OnBufferWanted, &OnBufferDone);
+    }
+    if (result == CUPTI_SUCCESS) result = callbacks_.Enable(subscriber_);
+    for (const CUpti_ActivityKind kind : kActivityKinds) {
+      if (result == CUPTI_SUCCESS) result = cupti_.enable(kind);
+    }
+    if (result != CUPTI_SUCCESS) {
+      DisableActivity();
+      cupti_.unsubscribe(subscriber_);
+    }
+    return result;
+  }
+
+  const Cupti& cupti() const { return cupti_; }
+
+  int64_t PollPeriodNs() const override { return kCuptiFlushPeriodNs; }
+
+  void Poll() override {
+    if (buffers_.HoldsRecordsUpTo(buffers_.LastLoan())) cupti_.flush_all(0);
+    CountDropped(nullptr, 0);
+  }
+
+  // A plain flush keeps only the buffers that hold an unfinished op.
+  void Drain(int64_t patience_ns) override {
+    const int64_t deadline_ns = NowNs() + patience_ns;
+    cupti_.flush_all(0);
+    const uint64_t last_loan = buffers_.LastLoan();
+    while (!(drained_ = !buffers_.HoldsRecordsUpTo(last_loan)) &&
+           NowNs() < deadline_ns) {
+      std::this_thread::sleep_for(kCuptiDrainPause);
+      cupti_.flush_all(0);
+    }
+  }
+
+  void Detach(bool process_is_exiting) override {
+    cupti_.flush_all(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    DisableActivity();
+    // Other threads may have launched meanwhile.
+    cupti_.flush_all(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+    CountDropped(nullptr, 0);
+    if (process_is_exiting || !Finalize()) cupti_.unsubscribe(subscriber_);
+  }
+
+ private:
+  void DisableActivity() {
+    for (const CUpti_ActivityKind kind : kActivityKinds) cupti_.disable(kind);
+    buffers_.SetBudget(0);
+  }
+
+  void CountDropped(CUcontext context, uint32_t stream) {
+    size_t dropped = 0;
+    if (cupti_.get_dropped(context, stream, &dropped) == CUPTI_SUCCESS) {
+      inbox_.Lose("gpu_records_dropped", static_cast<int64_t>(dropped));
+    }
+  }
+
+  // Until it is finalized, CUPTI slows every launch. That is safe only at the
+  // exit of a CUDA call, so we make one; and before 12.6, only without graphs.
+  bool Finalize() {
+    if (!drained_ ||
+        (callbacks_.saw_graph() && cupti_.version < kCuptiOfCuda12Point6) ||
+        cupti_.enable_callback(1, subscriber_, CUPTI_CB_DOMAIN_DRIVER_API,
+                               CUPTI_DRIVER_TRACE_CBID_cuCtxGetCurrent) !=
+            CUPTI_SUCCESS) {
+      return false;
+    }
+    finalized_ = false;
+    thread_is_finalizing = true;
+    CUcontext context = nullptr;
+    driver_.context_get_current(&context);
+    thread_is_finalizing = false;
+    return finalized_;
+  }
+
+  void OnApi(CUpti_CallbackDomain domain, CUpti_CallbackId id,
+             const CUpti_CallbackData& data) {
+    if (!InsideProfiler::Active()) {
+      Unobtrusively(inbox_, [&] { callbacks_.OnCall(domain, id, data); });
+    } else if (thread_is_finalizing && data.callbackSite == CUPTI_API_EXIT) {
+      thread_is_finalizing = false;
+      finalized_ = cupti_.finalize() == CUPTI_SUCCESS;
+    }
+  }
+
+  static void OnCallback(void* /*user*/, CUpti_CallbackDomain domain,
+                         CUpti_CallbackId id, const void* data) {
+    CuptiBackend* const self = instance;
+    if (self == nullptr) return;
+    if (domain == CUPTI_CB_DOMAIN_RUNTIME_API ||
+        domain == CUPTI_CB_DOMAIN_DRIVER_API) {
+      self->OnApi(domain, id, *static_cast<const CUpti_CallbackData*>(data));
+    } else if (domain == CUPTI_CB_DOMAIN_RESOURCE &&
+               id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
+      self->callbacks_.OnContextDestroyed(
+          static_cast<const CUpti_ResourceData*>(data)->context);
+    }
+  }
+
+  static uint64_t OnTimestamp() {
+    const CuptiBackend* const self = instance;
+    return self != nullptr ? self->driver_.now_ns() : NowNs();
+  }
+
+  static void OnBufferWanted(uint8_t** buffer, size_t* bytes,
+                             size_t* max_records) {
+    *buffer = nullptr;
+    *max_records = 0;  // As many as fit.
+    if (CuptiBackend* self = instance) {
+      Unobtrusively(self->inbox_, [&] { *buffer = self->buffers_.Lend(); });
+    }
+    *bytes = *buffer != nullptr ? ActivityBuffers::kBufferBytes : 0;
+  }
+
+  static void OnBufferDone(CUcontext context, uint32_t stream, uint8_t* buffer,
+                           size_t /*bytes*/, size_t valid_bytes) {
+    CuptiBackend* const self = instance;
+    if (self == nullptr) return;
+    Unobtrusively(self->inbox_, [&] {
+      self->buffers_.TakeBack(self->cupti_, buffer, valid_bytes);
+      self->CountDropped(context, stream);
+    });
+  }
+
+  static inline thread_local bool thread_is_finalizing = false;
+
+  const Cupti cupti_;
+  const Driver& driver_;
+  GpuInbox& inbox_;
+  ActivityBuffers buffers_;
+  ApiCallbacks callbacks_;
+  CUpti_SubscriberHandle subscriber_ = nullptr;
+  bool drained_ = false;
+  bool finalized_ = false;
+};
+
+}  // namespace
+
+absl::StatusOr<GpuTimer*> AttachCupti(const Driver& driver, GpuInbox& inbox,
+                                      CallLog& log, size_t budget_bytes) {
+  if (CuptiBackend::instance == nullptr) {
+    for (const std::string& path : Cupti::Candidates(driver)) {
+      if (const std::optional<Cupti> cupti = Cupti::Open(path)) {
+        CuptiBackend::instance = new CuptiBackend(*cupti, driver, inbox, log);
+        break;
+      }
+    }
+  }
+  CuptiBackend* const backend = CuptiBackend::instance;
+  if (backend == nullptr) {
+    return absl::NotFoundError(
+        "no libcupti.so of CUDA 12 or 13 was found (set CUDA_PATH or "
+        "LD_LIBRARY_PATH)");
+  }
+  const CUptiResult result = backend->Attach(budget_bytes);
+  if (result == CUPTI_SUCCESS) return backend;
+  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {
+    return absl::UnavailableError("another tool holds CUPTI");
+  }
+  return absl::UnavailableError(
+      absl::StrCat("CUPTI failed with ", backend->cupti().Describe(result)));
+}
+
+void AbandonCupti() { CuptiBackend::instance = nullptr; }
+
+}  // namespace prof

@@ -1,0 +1,79 @@
+#include "gpu/driver/driver.h"
+
+#include "gpu/driver/libraries.h"
+
+namespace prof {
+
+std::optional<Driver> Driver::FindLoaded() {
+  Driver driver;
+  driver.path = LoadedLibrary("libcuda.so");
+  if (driver.path.empty()) return std::nullopt;
+  driver.library = OpenLibrary(driver.path, RTLD_NOLOAD);
+  if (driver.library == nullptr) return std::nullopt;
+
+  decltype(&cuDriverGetVersion) get_version = nullptr;
+  if (FindSymbol(driver.library, "cuDriverGetVersion", get_version)) {
+    get_version(&driver.version);
+  }
+  int64_t (*simulated_now_ns)() = nullptr;
+  driver.simulated =
+      FindSymbol(driver.library, "SimCudaNowNs", simulated_now_ns);
+  if (driver.simulated) driver.now_ns = simulated_now_ns;
+  FindSymbol(driver.library, "cuFuncGetName", driver.function_get_name);
+  FindSymbol(driver.library, "cuKernelGetName", driver.kernel_get_name);
+
+  driver.complete = true;
+  const auto need = [&](const char* symbol, auto& function) {
+    driver.complete &= FindSymbol(driver.library, symbol, function);
+  };
+  need("cuDeviceGetCount", driver.device_get_count);
+  need("cuDeviceGetName", driver.device_get_name);
+  need("cuDeviceGetUuid_v2", driver.device_get_uuid);
+  need("cuDevicePrimaryCtxGetState", driver.primary_get_state);
+  need("cuDevicePrimaryCtxRetain", driver.primary_retain);
+  need("cuDevicePrimaryCtxRelease_v2", driver.primary_release);
+  need("cuCtxGetCurrent", driver.context_get_current);
+  need("cuCtxGetDevice", driver.context_get_device);
+  need("cuCtxGetId", driver.context_get_id);
+  need("cuCtxPushCurrent_v2", driver.context_push);
+  need("cuCtxPopCurrent_v2", driver.context_pop);
+  need("cuStreamCreate", driver.stream_create);
+  need("cuStreamDestroy_v2", driver.stream_destroy);
+  need("cuStreamGetCtx", driver.stream_get_context);
+  need("cuStreamGetId", driver.stream_get_id);
+  need("cuStreamIsCapturing", driver.stream_is_capturing);
+  need("cuThreadExchangeStreamCaptureMode", driver.exchange_capture_mode);
+  need("cuEventCreate", driver.event_create);
+  need("cuEventDestroy_v2", driver.event_destroy);
+  need("cuEventRecord", driver.event_record);
+  need("cuEventQuery", driver.event_query);
+  need("cuPointerGetAttributes", driver.pointer_get_attributes);
+  need("cuArray3DGetDescriptor_v2", driver.array_get_descriptor);
+  if (!FindSymbol(driver.library, "cuEventElapsedTime_v2",
+                  driver.event_elapsed_time)) {
+    need("cuEventElapsedTime", driver.event_elapsed_time);
+  }
+  return driver;
+}
+
+CurrentContext::CurrentContext(const Driver& driver, CUcontext context)
+    : driver_(driver) {
+  CUcontext current = nullptr;
+  driver.context_get_current(&current);
+  pushed_ = current != context && driver.context_push(context) == CUDA_SUCCESS;
+}
+
+CurrentContext::~CurrentContext() {
+  CUcontext popped = nullptr;
+  if (pushed_) driver_.context_pop(&popped);
+}
+
+RelaxedCapture::RelaxedCapture(const Driver& driver)
+    : driver_(driver),
+      exchanged_(driver.exchange_capture_mode(&mode_) == CUDA_SUCCESS) {}
+
+RelaxedCapture::~RelaxedCapture() {
+  if (exchanged_) driver_.exchange_capture_mode(&mode_);
+}
+
+}  // namespace prof

@@ -1,0 +1,33 @@
+#ifndef LIBPROF_GPU_DRIVER_LIBRARIES_H_
+#define LIBPROF_GPU_DRIVER_LIBRARIES_H_
+
+#include <dlfcn.h>
+
+#include <string>
+#include <string_view>
+
+namespace prof {
+
+// The path of the first loaded library whose file name starts with `prefix`, or
+// "" if the host has loaded none. Loads nothing.
+std::string LoadedLibrary(std::string_view prefix);
+
+// A handle of the loaded library that holds `address`, or null. It is never
+// closed, so that what is found through it stays valid.
+void* LibraryHolding(const void* address);
+
+// Sets `function` to the library's symbol, or to null. The host's dlerror()
+// shows nothing of a failure.
+template <typename Function>
+bool FindSymbol(void* library, const char* symbol, Function*& function) {
+  function = reinterpret_cast<Function*>(dlsym(library, symbol));
+  if (function == nullptr) dlerror();  // NOLINT(concurrency-mt-unsafe)
+  return function != nullptr;
+}
+
+// dlopen, with the same care for dlerror().
+void* OpenLibrary(const std::string& path, int flags);
+
+}  // namespace prof
+
+#endif  // LIBPROF_GPU_DRIVER_LIBRARIES_H_
