@@ -1,0 +1,390 @@
+// The substitute CUPTI. NVIDIA's own library names the callbacks and walks the
+// buffers, so that both are as a GPU would have them.
+#include <cupti_activity.h>
+#include <cupti_callbacks.h>
+#include <cupti_version.h>
+#include <dlfcn.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <bitset>
+#include <cstdlib>
+#include <cstring>
+#include <ctime>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+
+#include "tests/sim_cuda/gpu.h"
+
+#define SIM_NVIDIA(function)                                             \
+  [] {                                                                   \
+    static const auto found = reinterpret_cast<decltype(&(function))>(   \
+        dlsym(dlopen(NVIDIA_CUPTI, RTLD_LAZY | RTLD_LOCAL), #function)); \
+    return found;                                                        \
+  }()
+
+namespace sim {
+namespace {
+
+#if CUDA_VERSION >= 13020
+using KernelRecord = CUpti_ActivityKernel11;
+#elif CUDA_VERSION >= 13000
+using KernelRecord = CUpti_ActivityKernel10;
+#else
+using KernelRecord = CUpti_ActivityKernel9;
+#endif
+
+constexpr uint32_t kMaxId = 1024;
+
+bool Pretends(std::string_view state) {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe)
+  const char* const text = std::getenv("SIM_CUDA_CUPTI");
+  return text != nullptr && text == state;
+}
+
+// 0 if CUPTI has no callback for the function.
+CUpti_CallbackId IdOf(std::string_view function) {
+  static const auto& ids = *[] {
+    auto* table = new std::unordered_map<std::string_view, CUpti_CallbackId>;
+    for (auto api : {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API}) {
+      for (uint32_t id = 1; id < kMaxId; ++id) {
+        const char* text = nullptr;
+        if (cuptiGetCallbackName(api, id, &text) != CUPTI_SUCCESS) continue;
+        const std::string_view name = text;
+        const bool has_release = api == CUPTI_CB_DOMAIN_RUNTIME_API;
+        (*table)[has_release ? name.substr(0, name.rfind("_v")) : name] = id;
+      }
+    }
+    return table;
+  }();
+  const auto found = ids.find(function);
+  return found != ids.end() ? found->second : 0;
+}
+
+uint8_t CopyKind(const Op& op) {
+  if (op.type == OpType::kPeerCopy) return CUPTI_ACTIVITY_MEMCPY_KIND_PTOP;
+  // From the host, the device or an array, to one of the same.
+  constexpr uint8_t kKinds[3][3] = {
+      {CUPTI_ACTIVITY_MEMCPY_KIND_HTOH, CUPTI_ACTIVITY_MEMCPY_KIND_HTOD,
+       CUPTI_ACTIVITY_MEMCPY_KIND_HTOA},
+      {CUPTI_ACTIVITY_MEMCPY_KIND_DTOH, CUPTI_ACTIVITY_MEMCPY_KIND_DTOD,
+       CUPTI_ACTIVITY_MEMCPY_KIND_DTOA},
+      {CUPTI_ACTIVITY_MEMCPY_KIND_ATOH, CUPTI_ACTIVITY_MEMCPY_KIND_ATOD,
+       CUPTI_ACTIVITY_MEMCPY_KIND_ATOA}};
+  const auto side = [](Memory m) {
+    return std::max(static_cast<int>(m) - 1, 0);
+  };
+  return kKinds[side(op.from)][side(op.to)];
+}
+
+struct Buffer {
+  uint8_t* memory = nullptr;
+  size_t bytes = 0;
+  size_t used = 0;
+  // Where each record's two times are, and when its op ends.
+  std::vector<std::pair<size_t, int64_t>> ends;
+  int64_t last_end_ns = 0;
+};
+
+class Cupti final : public Tool {
+ public:
+  void OnCall(const Call& call, CUcontext context, bool is_exit) override {
+    const CUpti_CallbackDomain domain = call.is_runtime
+                                            ? CUPTI_CB_DOMAIN_RUNTIME_API
+                                            : CUPTI_CB_DOMAIN_DRIVER_API;
+    const CUpti_CallbackId id = IdOf(call.function);
+    const CUpti_CallbackFunc subscribed = callback;
+    if (subscribed == nullptr || !enabled_callbacks[domain][id]) return;
+    int result = call.result;
+    uint64_t scratch = 0;
+    const CUpti_CallbackData data{
+        is_exit ? CUPTI_API_EXIT : CUPTI_API_ENTER,
+        call.function,
+        call.parameters,
+        is_exit ? &result : nullptr,
+        nullptr,
+        context,
+        context ? static_cast<uint32_t>(context->id) : 0,
+        &scratch,
+        call.correlation};
+    at_call_exit = is_exit;
+    subscribed(user, domain, id, &data);
+    at_call_exit = false;
+  }
+
+  void OnContextDestroyed(CUcontext context) override {
+    constexpr auto kId = CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING;
+    const CUpti_CallbackFunc subscribed = callback;
+    const CUpti_ResourceData data{context};
+    if (subscribed && enabled_callbacks[CUPTI_CB_DOMAIN_RESOURCE][kId]) {
+      subscribed(user, CUPTI_CB_DOMAIN_RESOURCE, kId, &data);
+    }
+  }
+
+  void OnOp(const Op& op, CUstream stream, uint32_t correlation) override {
+    const auto add = [&](auto record, CUpti_ActivityKind kind) {
+      record.kind = kind;
+      record.deviceId = stream->context->device;
+      record.contextId = static_cast<uint32_t>(stream->context_id);
+      record.streamId = stream->id;
+      record.correlationId = correlation;
+      Add(record, op.start_ns, op.start_ns + op.duration_ns);
+    };
+    const auto add_copy = [&](auto record, CUpti_ActivityKind kind) {
+      record.copyKind = CopyKind(op);
+      record.srcKind = static_cast<uint8_t>(op.from) + 1;
+      record.dstKind = static_cast<uint8_t>(op.to) + 1;
+      record.bytes = op.bytes;
+      add(record, kind);
+    };
+    if (op.type == OpType::kKernel) {
+      KernelRecord record{};
+      record.name = op.name;
+      std::memcpy(
+          reinterpret_cast<char*>(&record) + offsetof(KernelRecord, gridX),
+          op.grid, sizeof op.grid);
+      std::memcpy(
+          reinterpret_cast<char*>(&record) + offsetof(KernelRecord, blockX),
+          op.block, sizeof op.block);
+      add(record, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+    } else if (op.type == OpType::kSet) {
+      CUpti_ActivityMemset4 record{};
+      record.bytes = op.bytes;
+      add(record, CUPTI_ACTIVITY_KIND_MEMSET);
+    } else if (op.type == OpType::kCopy) {
+      add_copy(CUpti_ActivityMemcpy6{}, CUPTI_ACTIVITY_KIND_MEMCPY);
+    } else {
+      add_copy(CUpti_ActivityMemcpyPtoP4{}, CUPTI_ACTIVITY_KIND_MEMCPY2);
+    }
+  }
+
+  void OnStall(int64_t start_ns, int64_t end_ns,
+               uint32_t correlation) override {
+    CUpti_ActivityOverhead3 record{};
+    record.kind = CUPTI_ACTIVITY_KIND_OVERHEAD;
+    record.overheadKind = CUPTI_ACTIVITY_OVERHEAD_COMMAND_BUFFER_FULL;
+    record.objectKind = CUPTI_ACTIVITY_OBJECT_THREAD;
+    record.objectId.pt.threadId = static_cast<uint32_t>(pthread_self());
+    // NVIDIA allows it to be missing.
+    record.correlationId = correlation % 2 == 0 ? correlation : 0;
+    Add(record, start_ns, end_ns);
+  }
+
+  // Newest first. A plain flush keeps a buffer that has an unfinished op.
+  void Flush(bool forced) {
+    std::vector<Buffer> ready;
+    const int64_t now_ns = SimCudaNowNs();
+    {
+      const std::lock_guard lock(mutex);
+      std::vector<Buffer> kept;
+      for (Buffer& buffer : buffers) {
+        (forced || buffer.last_end_ns <= now_ns ? ready : kept)
+            .push_back(std::move(buffer));
+      }
+      buffers = std::move(kept);
+    }
+    for (auto buffer = ready.rbegin(); buffer != ready.rend(); ++buffer) {
+      for (const auto& [offset, end_ns] : buffer->ends) {
+        if (end_ns > now_ns) std::memset(buffer->memory + offset, 0, 16);
+      }
+      completed(nullptr, 0, buffer->memory, buffer->bytes, buffer->used);
+    }
+  }
+
+  void Unsubscribe() {
+    callback = nullptr;
+    for (auto& domain : enabled_callbacks) {
+      for (auto& enabled : domain) enabled = false;
+    }
+  }
+
+  static inline thread_local bool at_call_exit = false;
+
+  std::atomic<CUpti_CallbackFunc> callback{nullptr};
+  void* user = nullptr;
+  std::atomic<bool> enabled_callbacks[CUPTI_CB_DOMAIN_SIZE][kMaxId] = {};
+  std::atomic<size_t> dropped{0};
+
+  std::mutex mutex;
+  std::bitset<CUPTI_ACTIVITY_KIND_COUNT> enabled_kinds;
+  CUpti_BuffersCallbackRequestFunc requested = nullptr;
+  CUpti_BuffersCallbackCompleteFunc completed = nullptr;
+  CUpti_TimestampCallbackFunc clock = nullptr;
+  int64_t clock_offset_ns = 0;  // Fixed when the first kind is enabled.
+  std::vector<Buffer> buffers;
+
+ private:
+  template <typename Record>
+  void Add(Record& record, int64_t start_ns, int64_t end_ns) {
+    static const int64_t untimed_every = Setting("SIM_CUDA_UNTIMED", INT64_MAX);
+    static const int64_t dropped_every = Setting("SIM_CUDA_DROP", INT64_MAX);
+    const std::lock_guard lock(mutex);
+    if (!enabled_kinds[record.kind]) return;
+    if (++record_count_ % dropped_every == 0 || !MakeRoom(sizeof record)) {
+      ++dropped;
+      return;
+    }
+    if (record_count_ % untimed_every != 0) {
+      record.start = start_ns + clock_offset_ns;
+      record.end = end_ns + clock_offset_ns;
+    }
+    Buffer& buffer = buffers.back();
+    std::memcpy(buffer.memory + buffer.used, &record, sizeof record);
+    buffer.ends.emplace_back(buffer.used + offsetof(Record, start), end_ns);
+    buffer.last_end_ns = std::max(buffer.last_end_ns, end_ns);
+    buffer.used += sizeof record;
+  }
+
+  bool MakeRoom(size_t bytes) {
+    if (!buffers.empty() &&
+        buffers.back().used + bytes <= buffers.back().bytes) {
+      return true;
+    }
+    Buffer buffer;
+    size_t max_records = 0;
+    requested(&buffer.memory, &buffer.bytes, &max_records);
+    if (buffer.memory == nullptr) return false;
+    if (reinterpret_cast<uintptr_t>(buffer.memory) % 8 != 0) {
+      Violation("an activity buffer is not aligned");
+    }
+    buffers.push_back(std::move(buffer));
+    return true;
+  }
+
+  int64_t record_count_ = 0;
+};
+
+Cupti& TheCupti() {
+  static Cupti& cupti = *new Cupti;
+  return cupti;
+}
+
+}  // namespace
+}  // namespace sim
+
+using sim::TheCupti;
+
+// NOLINTBEGIN(readability-*): CUPTI's signatures.
+CUptiResult cuptiGetVersion(uint32_t* version) {
+  *version = CUPTI_API_VERSION;
+  return CUPTI_SUCCESS;
+}
+CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
+  return SIM_NVIDIA(cuptiGetResultString)(result, text);
+}
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id,
+                                 const char** name) {
+  return SIM_NVIDIA(cuptiGetCallbackName)(domain, id, name);
+}
+CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t bytes,
+                                       CUpti_Activity** record) {
+  return SIM_NVIDIA(cuptiActivityGetNextRecord)(buffer, bytes, record);
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* subscriber,
+                           CUpti_CallbackFunc callback, void* user) {
+  if (sim::Pretends("broken")) return CUPTI_ERROR_UNKNOWN;
+  if (sim::Pretends("taken") || TheCupti().callback != nullptr) {
+    return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  }
+  sim::IdOf("");  // Fills its table now, and not in the first traced call.
+  *subscriber = reinterpret_cast<CUpti_SubscriberHandle>(&TheCupti());
+  TheCupti().user = user;
+  TheCupti().callback = callback;
+  sim::SetTool(&TheCupti());
+  return CUPTI_SUCCESS;
+}
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
+  if (TheCupti().callback == nullptr) sim::Violation("no subscriber to remove");
+  TheCupti().Unsubscribe();
+  return CUPTI_SUCCESS;
+}
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle,
+                                CUpti_CallbackDomain domain,
+                                CUpti_CallbackId id) {
+  if (id == 0 || id >= sim::kMaxId) return CUPTI_ERROR_INVALID_PARAMETER;
+  TheCupti().enabled_callbacks[domain][id] = enable != 0;
+  return CUPTI_SUCCESS;
+}
+CUptiResult cuptiFinalize() {
+  const std::lock_guard lock(TheCupti().mutex);
+  if (!sim::Cupti::at_call_exit || !TheCupti().buffers.empty()) {
+    sim::Violation("cuptiFinalize outside a call's exit, or before a flush");
+  }
+  sim::Log("finalized\n");
+  sim::SetTool(nullptr);
+  TheCupti().Unsubscribe();
+  TheCupti().enabled_kinds.reset();
+  TheCupti().clock = nullptr;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetContextId(CUcontext context, uint32_t* id) {
+  *id = static_cast<uint32_t>(context->id);
+  return CUPTI_SUCCESS;
+}
+CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t* id) {
+  *id = context->device;
+  return CUPTI_SUCCESS;
+}
+CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream stream,
+                               uint8_t per_thread, uint32_t* id) {
+  const sim::Locked locked;
+  if (sim::Resolve(stream, per_thread != 0) != CUDA_SUCCESS ||
+      (context != nullptr && stream->context != context)) {
+    return CUPTI_ERROR_INVALID_STREAM;
+  }
+  *id = stream->id;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterTimestampCallback(
+    CUpti_TimestampCallbackFunc clock) {
+  const std::lock_guard lock(TheCupti().mutex);
+  TheCupti().clock = clock;
+  return CUPTI_SUCCESS;
+}
+CUptiResult cuptiActivityRegisterCallbacks(
+    CUpti_BuffersCallbackRequestFunc requested,
+    CUpti_BuffersCallbackCompleteFunc completed) {
+  if (sim::Pretends("taken"))
+    sim::Violation("another tool's buffers were taken");
+  const std::lock_guard lock(TheCupti().mutex);
+  TheCupti().requested = requested;
+  TheCupti().completed = completed;
+  return CUPTI_SUCCESS;
+}
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+  sim::Cupti& cupti = TheCupti();
+  const std::lock_guard lock(cupti.mutex);
+  if (kind == CUPTI_ACTIVITY_KIND_KERNEL) sim::Violation("kernels serialised");
+  if (cupti.enabled_kinds.none()) {
+    timespec real;
+    clock_gettime(CLOCK_REALTIME, &real);
+    const int64_t before_ns = SimCudaNowNs();
+    const int64_t tool_ns = cupti.clock
+                                ? static_cast<int64_t>(cupti.clock())
+                                : real.tv_sec * 1'000'000'000 + real.tv_nsec;
+    const bool same_clock = before_ns <= tool_ns && tool_ns <= SimCudaNowNs();
+    cupti.clock_offset_ns = same_clock ? 0 : tool_ns - before_ns;
+  }
+  cupti.enabled_kinds.set(kind);
+  return CUPTI_SUCCESS;
+}
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+  const std::lock_guard lock(TheCupti().mutex);
+  TheCupti().enabled_kinds.reset(kind);
+  return CUPTI_SUCCESS;
+}
+CUptiResult cuptiActivityFlushAll(uint32_t flags) {
+  TheCupti().Flush((flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) != 0);
+  return CUPTI_SUCCESS;
+}
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t,
+                                              size_t* dropped) {
+  *dropped = TheCupti().dropped.exchange(0);
+  return CUPTI_SUCCESS;
+}
+// NOLINTEND(readability-*)

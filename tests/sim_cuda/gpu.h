@@ -1,0 +1,178 @@
+// The simulated GPU behind the substitute libcuda. An op's times are worked out
+// when it is submitted, so they hold however busy the machine is.
+//
+// A kernel whose first parameter is a long long runs for that many nanoseconds.
+// No data moves. These variables set it up:
+//
+//   SIM_CUDA_LOG        the file that gets the truth; see truth.h
+//   SIM_CUDA_DEVICES    how many (1)
+//   SIM_CUDA_DRIFT_PPM  how much faster the device's clock runs; it wanders too
+//   SIM_CUDA_QUEUE      how many unfinished ops block a launch (1024)
+//   SIM_CUDA_SHARED     a file through which processes take turns on device 0
+//   SIM_CUDA_FAIL       "cuEventCreate:5" fails that function from its 5th call
+//   SIM_CUDA_CUPTI      "taken" by another tool, or "broken"
+//   SIM_CUDA_UNTIMED    every Nth activity record has no times
+//   SIM_CUDA_DROP       every Nth is dropped
+#ifndef LIBPROF_TESTS_SIM_CUDA_GPU_H_
+#define LIBPROF_TESTS_SIM_CUDA_GPU_H_
+
+#include <cuda.h>
+
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <vector>
+
+#include "tests/sim_cuda/trace.h"
+
+namespace sim {
+
+enum class Memory : uint8_t { kPageable, kPinned, kDevice, kArray };
+enum class OpType : uint8_t { kKernel, kCopy, kPeerCopy, kSet };
+
+struct Op {
+  OpType type = OpType::kKernel;
+  const char* name = "";
+  int64_t start_ns = 0;  // In a graph, from the graph's start.
+  int64_t duration_ns = 0;
+  uint64_t bytes = 0;
+  Memory from = Memory::kDevice;
+  Memory to = Memory::kDevice;
+  unsigned grid[3] = {};
+  unsigned block[3] = {};
+};
+
+// What the substitute CUPTI plugs in.
+class Tool {
+ public:
+  virtual ~Tool() = default;
+  virtual void OnCall(const Call& call, CUcontext context, bool is_exit) = 0;
+  virtual void OnOp(const Op& op, CUstream stream, uint32_t correlation) = 0;
+  virtual void OnStall(int64_t start_ns, int64_t end_ns,
+                       uint32_t correlation) = 0;
+  virtual void OnContextDestroyed(CUcontext context) = 0;
+};
+
+}  // namespace sim
+
+// NOLINTBEGIN(readability-identifier-naming): CUDA's names. None is ever freed,
+// so that use after destruction can be reported.
+struct CUgraph_st {
+  std::vector<sim::Op> ops;
+  std::vector<CUstream> streams;  // While it is being captured.
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+  const void* thread = nullptr;
+  bool invalidated = false;
+};
+struct CUgraphExec_st {
+  std::vector<sim::Op> ops;
+};
+struct CUstream_st {
+  CUcontext context = nullptr;
+  uint64_t context_id = 0;
+  uint32_t id = 0;
+  bool blocking = true;
+  bool destroyed = false;
+  int64_t tail_ns = 0;
+  CUgraph capture = nullptr;
+  int64_t capture_tail_ns = 0;
+};
+struct CUctx_st {
+  int device = 0;
+  uint64_t id = 0;  // 0 once destroyed. A primary context comes back.
+  int users = 0;
+  CUstream legacy = nullptr;
+  int64_t tail_ns = 0;
+  int64_t blocking_tail_ns = 0;
+  std::deque<int64_t> queued_ends_ns;
+};
+struct CUevent_st {
+  CUcontext context = nullptr;
+  uint64_t context_id = 0;
+  bool destroyed = false;
+  int64_t fires_ns = 0;  // 0: never recorded.
+  CUgraph capture = nullptr;
+};
+struct CUfunc_st {
+  const char* name;
+  bool takes_duration;
+};
+struct CUarray_st {
+  CUDA_ARRAY3D_DESCRIPTOR layout;
+};
+// NOLINTEND(readability-identifier-naming)
+
+namespace sim {
+
+int64_t Setting(const char* variable, int64_t otherwise);
+void SetTool(Tool* tool);
+Tool* CurrentTool();
+// Logs misuse that could crash or hang on a real GPU.
+void Violation(const char* what);
+void Log(const char* format, ...) __attribute__((format(printf, 1, 2)));
+void SleepUntil(int64_t time_ns);
+double DeviceTimeNs(int64_t host_ns);
+
+// Fails a call that is injected to fail, or made before cuInit.
+CUresult Admit(const char* function);
+void Initialize();
+// Of the thread's outermost call.
+uint32_t Correlation();
+int64_t CallStartNs();
+
+// The rest needs this lock, which Wait gives up while it sleeps.
+std::unique_lock<std::mutex>& Lock();
+class Locked {
+ public:
+  Locked() { Lock().lock(); }
+  Locked(const Locked&) = delete;
+  Locked& operator=(const Locked&) = delete;
+  ~Locked() { Lock().unlock(); }
+};
+
+std::vector<CUcontext>& ContextStack();
+CUcontext CurrentContext();  // Null if there is none, or it is destroyed.
+void StartContext(CUcontext context);
+void EndContext(CUcontext context);
+CUstream NewStream(CUcontext context, bool blocking);
+// Replaces a default stream's handle by the stream itself.
+CUresult Resolve(CUstream& stream, bool per_thread);
+CUresult Check(CUevent event);
+
+void AddMemory(uint64_t address, size_t bytes, Memory kind);
+bool RemoveMemory(uint64_t address);
+Memory MemoryAt(uint64_t address);
+
+CUstreamCaptureMode& ThreadCaptureMode();
+std::vector<CUgraph>& Captures();
+// For a call that is unsafe during a capture: fails it, and the capture too.
+CUresult RefuseDuringCapture();
+// For the legacy stream, while a stream that it orders against is captured.
+bool WouldJoinCapture(CUstream stream);
+
+// When all that a new op on the stream would wait for has finished.
+int64_t ReadyNs(CUstream stream);
+void Advance(CUstream stream, int64_t tail_ns);
+// Runs ops whose start_ns are offsets, or adds them to the stream's capture.
+CUresult Submit(Op* ops, size_t count, CUstream stream);
+// Holds the thread until `return_ns`, waiting for work that ends at `end_ns`.
+void Wait(int64_t return_ns, int64_t end_ns);
+
+// The body of a driver function, with callbacks, faults and the lock around it.
+template <typename Body>
+CUresult DriverCall(const char* function, const void* parameters, Body body) {
+  Call call{function, parameters, false};
+  SimCudaEnter(&call);
+  CUresult result = Admit(function);
+  if (result == CUDA_SUCCESS) {
+    const Locked locked;
+    result = body();
+  }
+  call.result = result;
+  SimCudaExit(&call);
+  return result;
+}
+
+}  // namespace sim
+
+#endif  // LIBPROF_TESTS_SIM_CUDA_GPU_H_
