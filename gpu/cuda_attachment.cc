@@ -20,6 +20,9 @@ std::atomic<bool> cuda_is_parents{false};
 
 constexpr char kSimulatedNote[] =
     "CUDA was simulated: these are not the figures of a GPU.";
+constexpr char kOwnWorkNote[] =
+    "A recording does not see other processes' work on its GPUs. If they were "
+    "shared, record those processes too and read the files together.";
 constexpr char kEventsNote[] =
     "GPU work was timed with CUDA events. They can miss calls made through a "
     "statically linked CUDA runtime (nvcc's default, and inside cuBLAS and its "
@@ -110,6 +113,7 @@ void CudaAttachment::Attach() {
         "GPU work was not recorded: that needs a driver of CUDA 12 or later.");
     return;
   }
+  inbox_.Note(kOwnWorkNote);
   if (choice_ == GpuBackend::kAuto || choice_ == GpuBackend::kCupti) {
     const absl::StatusOr<GpuTimer*> cupti =
         AttachCupti(*driver_, inbox_, log_, budget_bytes_ / 2);
