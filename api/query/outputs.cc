@@ -1,5 +1,6 @@
 // Reports, exports and verdicts.
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <new>
@@ -9,14 +10,17 @@
 #include "api/query/arguments.h"
 #include "formats/export/export.h"
 #include "prof/query.h"
+#include "profiler/format/chunk.h"
+#include "profiler/format/writer.h"
 #include "report/budget/verdict.h"
 #include "report/json/json_report.h"
+#include "report/text/text_report.h"
 
 namespace prof {
 namespace {
 
-static_assert(Index(Outcome::kPassed) == PROF_PASSED &&
-              Index(Outcome::kFailed) == PROF_FAILED);
+static_assert(Index(BudgetOutcome::kPassed) == PROF_PASSED &&
+              Index(BudgetOutcome::kFailed) == PROF_FAILED);
 
 // For the caller to free: `offset` bytes of room, and then the text.
 char* CopyForCaller(const std::string& text, size_t offset = 0) {
@@ -33,8 +37,31 @@ absl::Status MakeReport(const Profile& profile, std::string_view format,
     return absl::InvalidArgumentError(absl::StrCat(
         "'", format, "' is not a report's format; choose from text, json"));
   }
-  *report = CopyForCaller(JsonReport(profile));
+  *report = CopyForCaller(format == "text" ? TextReport(profile)
+                                           : JsonReport(profile));
   return absl::OkStatus();
+}
+
+absl::Status WriteRecording(const Profile& profile, const std::string& path) {
+  if (!profile.has_whole_timeline) {
+    return absl::UnavailableError(
+        "the profile outgrew the memory cap, and no longer has its records; "
+        "set the output option to get a recording");
+  }
+  Timeline timeline = profile.timeline;
+  // A reader makes these again, from the samples.
+  timeline.markers.erase(
+      std::remove_if(timeline.markers.begin(), timeline.markers.end(),
+                     [](const Marker& marker) {
+                       return marker.kind == MarkerKind::kState;
+                     }),
+      timeline.markers.end());
+  auto writer = RecordingWriter::Create(path, NewRunId());
+  absl::Status status = writer.status();
+  for (const Chunk& chunk : EncodeChunks(timeline, ChunkRole::kEnd)) {
+    if (status.ok()) status = writer->Append(chunk.bytes);
+  }
+  return status.ok() ? status : absl::DataLossError(status.message());
 }
 
 absl::Status ExportAs(const Profile& profile, std::string_view format,
@@ -46,6 +73,7 @@ absl::Status ExportAs(const Profile& profile, std::string_view format,
     if (!metric.ok()) return metric.status();
     options.metric = *metric;
   }
+  if (format == "prof") return WriteRecording(profile, path);
   const absl::StatusOr<ExportFormat> known = ParseExportFormat(format);
   if (!known.ok()) return known.status();
   options.format = *known;
@@ -67,7 +95,8 @@ absl::Status CheckBudget(const Profile& profile, const prof_budget* given,
   options.baseline_name = OrEmpty(request.baseline_name);
   options.update_baseline = request.update_baseline != 0;
   options.how_to_update = "a test stores it under PROF_UPDATE_BASELINES=1";
-  const absl::StatusOr<Verdict> verdict = Judge(profile, *budget, options);
+  const absl::StatusOr<BudgetVerdict> verdict =
+      Judge(profile, *budget, options);
   if (!verdict.ok()) return verdict.status();
 
   const std::string measure = budget->Measure();

@@ -39,14 +39,14 @@ absl::Status AddBudgetFile(const std::string& path,
   return absl::OkStatus();
 }
 
-const char* OutcomeName(Outcome outcome) {
-  return outcome == Outcome::kPassed   ? "passed"
-         : outcome == Outcome::kFailed ? "failed"
-                                       : "undecided";
+const char* OutcomeName(BudgetOutcome outcome) {
+  return outcome == BudgetOutcome::kPassed   ? "passed"
+         : outcome == BudgetOutcome::kFailed ? "failed"
+                                             : "undecided";
 }
 
 std::string AsText(const std::vector<Budget>& budgets,
-                   const std::vector<Verdict>& verdicts) {
+                   const std::vector<BudgetVerdict>& verdicts) {
   std::string text;
   for (size_t i = 0; i < budgets.size(); ++i) {
     absl::StrAppend(&text, OutcomeName(verdicts[i].outcome), ": ",
@@ -56,14 +56,14 @@ std::string AsText(const std::vector<Budget>& budgets,
 }
 
 std::string AsJson(const std::vector<Budget>& budgets,
-                   const std::vector<Verdict>& verdicts) {
+                   const std::vector<BudgetVerdict>& verdicts) {
   JsonWriter json;
   json.BeginObject().Key("budgets").BeginArray();
   for (size_t i = 0; i < budgets.size(); ++i) {
-    const Verdict& verdict = verdicts[i];
+    const BudgetVerdict& verdict = verdicts[i];
     json.BeginObject().Field("budget", budgets[i].text);
     json.Field("outcome", OutcomeName(verdict.outcome));
-    if (verdict.outcome != Outcome::kUndecided) {
+    if (verdict.outcome != BudgetOutcome::kUndecided) {
       json.Field("value", verdict.value).Field("limit", verdict.limit);
     }
     json.Field("explanation", verdict.explanation).EndObject();
@@ -112,13 +112,14 @@ int CheckCommand(const Arguments& arguments) {
   const absl::StatusOr<Profile> profile = Input().Read(files);
   if (!profile.ok()) return command.Fail(profile.status());
 
-  std::vector<Verdict> verdicts;
+  std::vector<BudgetVerdict> verdicts;
   int exit = 0;
   for (const Budget& budget : budgets) {
-    absl::StatusOr<Verdict> verdict = Judge(*profile, budget, options);
+    absl::StatusOr<BudgetVerdict> verdict = Judge(*profile, budget, options);
     if (!verdict.ok()) return command.Fail(verdict.status());
-    if (verdict->outcome == Outcome::kFailed) exit = kExitOverBudget;
-    if (verdict->outcome == Outcome::kUndecided && exit == 0) exit = kExitError;
+    if (verdict->outcome == BudgetOutcome::kFailed) exit = kExitOverBudget;
+    if (verdict->outcome == BudgetOutcome::kUndecided && exit == 0)
+      exit = kExitError;
     verdicts.push_back(*std::move(verdict));
   }
   const std::string output = (as_json ? AsJson : AsText)(budgets, verdicts);

@@ -24,10 +24,10 @@ constexpr Clause kClauses[] = {{"under", &Filter::function},
                                {"in", &Filter::scope},
                                {"on", &Filter::thread}};
 
-constexpr std::pair<std::string_view, Comparison> kComparisons[] = {
-    {"<", Comparison::kLess},   {"<=", Comparison::kAtMost},
-    {"==", Comparison::kEqual}, {"=", Comparison::kEqual},
-    {">", Comparison::kMore},   {">=", Comparison::kAtLeast}};
+constexpr std::pair<std::string_view, Relation> kComparisons[] = {
+    {"<", Relation::kLess},   {"<=", Relation::kAtMost},
+    {"==", Relation::kEqual}, {"=", Relation::kEqual},
+    {">", Relation::kMore},   {">=", Relation::kAtLeast}};
 
 struct Scale {
   Unit unit;

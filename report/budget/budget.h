@@ -12,7 +12,7 @@
 
 namespace prof {
 
-enum class Comparison : uint8_t { kLess, kAtMost, kEqual, kAtLeast, kMore };
+enum class Relation : uint8_t { kLess, kAtMost, kEqual, kAtLeast, kMore };
 
 // What a budget's limit is a multiple of.
 enum class Reference : uint8_t {
@@ -30,7 +30,7 @@ struct Budget {
   Metric metric = Metric::kCpu;
   Filter filter;
   Filter optional;  // The names of `filter` that the profile may lack.
-  Comparison comparison = Comparison::kLess;
+  Relation comparison = Relation::kLess;
   Reference reference = Reference::kNone;
   Metric other = Metric::kCpu;
   double percent = 0;

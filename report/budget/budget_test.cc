@@ -21,7 +21,7 @@ TEST(ParseBudget, ReadsAmountsInTheMetricsUnit) {
   EXPECT_EQ(Parsed("alloc_bytes < 2KiB").amount, 2048);
   EXPECT_EQ(Parsed("alloc_bytes < 2kB").amount, 2000);
   EXPECT_EQ(Parsed("samples > 12 ignoring late_samples").amount, 12);
-  EXPECT_EQ(Parsed("cpu_idle == 0").comparison, Comparison::kEqual);
+  EXPECT_EQ(Parsed("cpu_idle == 0").comparison, Relation::kEqual);
   EXPECT_EQ(Parsed("cpu >= baseline - 2us").amount, -2000);
   EXPECT_EQ(Parsed("cpu <= baseline+10%").percent, 110);
 }

@@ -23,11 +23,11 @@ constexpr size_t kGuiltySites = 5;
 // Holds any int64_t exactly, and the sum of two.
 using Exact = long double;
 
-bool Holds(Comparison comparison, Exact value, Exact limit) {
-  return value < limit    ? comparison <= Comparison::kAtMost
-         : value == limit ? comparison != Comparison::kLess &&
-                                comparison != Comparison::kMore
-                          : comparison >= Comparison::kAtLeast;
+bool Holds(Relation comparison, Exact value, Exact limit) {
+  return value < limit ? comparison <= Relation::kAtMost
+         : value == limit
+             ? comparison != Relation::kLess && comparison != Relation::kMore
+             : comparison >= Relation::kAtLeast;
 }
 
 // How long at least one range that matches was open.
@@ -125,7 +125,7 @@ class Judgement {
         absl::StrCat(budget.Measure(), " is ", Format(verdict_.value));
   }
 
-  absl::StatusOr<Verdict> Make() {
+  absl::StatusOr<BudgetVerdict> Make() {
     if (!evidence_.missing.empty()) return Undecided(evidence_.missing);
     if (!selection_.ok()) {
       const absl::Status names = CheckNames(profile_, budget_);
@@ -151,12 +151,12 @@ class Judgement {
     return FormatValue(budget_.metric, value);
   }
 
-  Verdict Undecided(std::string reason) {
+  BudgetVerdict Undecided(std::string reason) {
     verdict_.explanation = std::move(reason);
     return verdict_;
   }
 
-  absl::StatusOr<Verdict> WithBaseline() {
+  absl::StatusOr<BudgetVerdict> WithBaseline() {
     const std::string& name = options_.baseline_name;
     const std::string key = absl::StrCat(
         Printable(name), name.empty() ? "" : ": ", budget_.Measure());
@@ -171,7 +171,7 @@ class Judgement {
       absl::StrAppend(&verdict_.explanation, ", now stored in ",
                       options_.baseline_file);
       verdict_.limit = verdict_.value;
-      verdict_.outcome = Outcome::kPassed;
+      verdict_.outcome = BudgetOutcome::kPassed;
       return verdict_;
     }
     const auto stored = ReadBaseline(options_.baseline_file, key);
@@ -185,7 +185,7 @@ class Judgement {
     return Compare(*stored);
   }
 
-  Verdict Compare(int64_t whole) {
+  BudgetVerdict Compare(int64_t whole) {
     constexpr Exact kLargest = std::numeric_limits<int64_t>::max();
     const Exact value = verdict_.value;
     const Exact limit =
@@ -194,7 +194,7 @@ class Judgement {
     absl::StrAppend(&verdict_.explanation, "; the limit is ",
                     Format(verdict_.limit));
     if (!Holds(budget_.comparison, value, limit)) {
-      verdict_.outcome = Outcome::kFailed;
+      verdict_.outcome = BudgetOutcome::kFailed;
       if (value >= limit && selection_.ok()) {
         verdict_.explanation += GuiltySites(profile_, budget_, *selection_,
                                             options_.sites, verdict_.value);
@@ -202,13 +202,13 @@ class Judgement {
     } else if (evidence_.hidden == Evidence::kUnbounded ||
                !Holds(budget_.comparison, value + evidence_.hidden, limit)) {
       absl::StrAppend(&verdict_.explanation, ", but ", evidence_.doubt);
-    } else if (budget_.comparison < Comparison::kAtLeast &&
+    } else if (budget_.comparison < Relation::kAtLeast &&
                limit < evidence_.resolution) {
       absl::StrAppend(&verdict_.explanation, ", but sampling can miss ",
                       Format(evidence_.resolution),
                       "; record with a heap_interval of 1");
     } else {
-      verdict_.outcome = Outcome::kPassed;
+      verdict_.outcome = BudgetOutcome::kPassed;
     }
     return verdict_;
   }
@@ -218,13 +218,14 @@ class Judgement {
   const JudgeOptions& options_;
   const absl::StatusOr<Selection> selection_;
   const Evidence evidence_;
-  Verdict verdict_;
+  BudgetVerdict verdict_;
 };
 
 }  // namespace
 
-absl::StatusOr<Verdict> Judge(const Profile& profile, const Budget& budget,
-                              const JudgeOptions& options) {
+absl::StatusOr<BudgetVerdict> Judge(const Profile& profile,
+                                    const Budget& budget,
+                                    const JudgeOptions& options) {
   if (budget.reference == Reference::kBaseline &&
       options.baseline_file.empty()) {
     return absl::InvalidArgumentError(

@@ -12,10 +12,10 @@
 namespace prof {
 
 // Only kPassed may let a test pass.
-enum class Outcome : uint8_t { kUndecided, kPassed, kFailed };
+enum class BudgetOutcome : uint8_t { kUndecided, kPassed, kFailed };
 
-struct Verdict {
-  Outcome outcome = Outcome::kUndecided;
+struct BudgetVerdict {
+  BudgetOutcome outcome = BudgetOutcome::kUndecided;
   int64_t value = 0;
   int64_t limit = 0;
   // A line with the figures or with why there are none, and then for an
@@ -33,8 +33,9 @@ struct JudgeOptions {
 };
 
 // An error if the baseline's file is unnamed, malformed or cannot be written.
-absl::StatusOr<Verdict> Judge(const Profile& profile, const Budget& budget,
-                              const JudgeOptions& options = {});
+absl::StatusOr<BudgetVerdict> Judge(const Profile& profile,
+                                    const Budget& budget,
+                                    const JudgeOptions& options = {});
 
 }  // namespace prof
 

@@ -217,8 +217,8 @@ PROF_API prof_status prof_profile_report(const prof_profile* profile,
                                          const char* format, char** report);
 
 /* Writes a file as `prof export` does, in the format "folded", "pprof",
- * "firefox", "chrome" or "html"; or a recording, in the format "prof". `metric`
- * may be NULL. */
+ * "firefox", "chrome" or "html"; or, if it has all its records, a recording
+ * in the format "prof". `metric` may be NULL. */
 PROF_API prof_status prof_profile_export(const prof_profile* profile,
                                          const char* format, const char* metric,
                                          const char* path);
