@@ -9,12 +9,13 @@ namespace prof {
 namespace {
 
 // A slot may be a variable of the host's, which its threads use meanwhile.
-[[gnu::no_sanitize("address", "thread")]] void* LoadSlot(void** slot) {
+__attribute__((no_sanitize("address", "thread"))) void* LoadSlot(void** slot) {
   return __atomic_load_n(slot, __ATOMIC_RELAXED);
 }
 
-[[gnu::no_sanitize("address", "thread")]] bool SwapSlot(void** slot, void* from,
-                                                        void* to) {
+__attribute__((no_sanitize("address", "thread"))) bool SwapSlot(void** slot,
+                                                                void* from,
+                                                                void* to) {
   return __sync_bool_compare_and_swap(slot, from, to);
 }
 
