@@ -1,0 +1,74 @@
+#ifndef LIBPROF_SAMPLING_HEAP_BYTE_SAMPLER_H_
+#define LIBPROF_SAMPLING_HEAP_BYTE_SAMPLER_H_
+
+#include <cstddef>
+#include <cstdint>
+
+namespace prof {
+
+// Spreads the bits of a counter, a time or an address.
+inline uint64_t MixBits(uint64_t value) {
+  value = (value ^ (value >> 32)) * 0x9e3779b97f4a7c15;
+  value = (value ^ (value >> 29)) * 0xbf58476d1ce4e5b9;
+  return value ^ (value >> 32);
+}
+
+// Chooses among one thread's allocations. It cuts the bytes that the thread
+// allocates into stretches of `interval`, and picks one byte of each at random.
+// Every byte has the same chance, no pattern of the program's can hide, and a
+// long run from one site is measured to within two intervals, where a Poisson
+// process would be off by the square root of their number.
+//
+// Its position counts down to a `floor` that each recording raises, so that one
+// comparison also finds a thread whose state is left from an earlier recording.
+// All zeros is a valid state.
+class ByteSampler {
+ public:
+  static constexpr uint64_t kMaxInterval = uint64_t{1} << 40;
+  static constexpr uint64_t kFloorStep = 4 * kMaxInterval;
+
+  // True if the allocation holds no chosen byte. If not, call Weigh.
+  bool Skips(size_t bytes, uint64_t floor) {
+    if (__builtin_expect(position_ < bytes, 0)) return false;
+    const uint64_t after = position_ - bytes;
+    if (__builtin_expect(after <= floor, 0)) return false;
+    position_ = after;
+    return true;
+  }
+
+  // The bytes that the allocation stands for; 0 if it is not chosen after all.
+  uint64_t Weigh(size_t bytes, uint64_t floor, uint64_t interval,
+                 uint64_t seed) {
+    if (position_ <= floor) {
+      random_ = MixBits(seed);
+      rest_of_stretch_ = 0;
+      position_ = floor + NextGap(interval);
+    }
+    // No gap is this long, so these are all seen, and can count as they are.
+    if (bytes >= 2 * interval) return bytes;
+    uint64_t weight = 0;
+    uint64_t gap = position_ - floor;
+    for (; gap <= bytes; gap = NextGap(interval)) {
+      bytes -= gap;
+      weight += interval;
+    }
+    position_ = floor + gap - bytes;
+    return weight;
+  }
+
+ private:
+  uint64_t NextGap(uint64_t interval) {
+    const uint64_t chosen = MixBits(++random_) % interval;
+    const uint64_t gap = rest_of_stretch_ + chosen + 1;
+    rest_of_stretch_ = interval - 1 - chosen;
+    return gap;
+  }
+
+  uint64_t position_;
+  uint64_t rest_of_stretch_;
+  uint64_t random_;
+};
+
+}  // namespace prof
+
+#endif  // LIBPROF_SAMPLING_HEAP_BYTE_SAMPLER_H_

@@ -1,0 +1,79 @@
+#include "sampling/heap/recorder.h"
+
+#include <algorithm>
+
+#include "profiler/capture/capture.h"
+#include "profiler/clock.h"
+#include "profiler/hooks/loader_lock.h"
+#include "profiler/record/doorbell.h"
+#include "profiler/record/own_thread.h"
+#include "profiler/record/ring.h"
+#include "profiler/record/ring_reader.h"
+
+namespace prof {
+namespace {
+
+// Below this interval a thread can outrun the collector. Whoever asks for such
+// detail wants every record more than full speed.
+constexpr uint64_t kLosslessBelowInterval = 64 << 10;
+// Half a megabyte: well within the rings, and within the free room of `live`.
+constexpr int64_t kMaxPendingWords = 64 << 10;
+
+void AwaitCollector(HeapRecorder& heap) {
+  if (heap.pending_words <= kMaxPendingWords || heap.collector_is_stuck) return;
+  CollectorBell().Ring();
+  // The collector may need a lock that this thread holds.
+  const int64_t deadline_ns = NowNs() + kNsPerSecond;
+  Doorbell silence;
+  while (heap.pending_words > kMaxPendingWords / 2 && heap.interval != 0) {
+    if (NowNs() > deadline_ns) {
+      heap.collector_is_stuck = true;
+      return;
+    }
+    silence.Await(0, NowNs() + kNsPerMs / 4);
+  }
+}
+
+}  // namespace
+
+bool HeapRecorder::Start(uint64_t interval_bytes, size_t live_slots) {
+  if (!live.Reset(live_slots)) return false;
+  least_live_bytes = 0;
+  pending_words = 0;
+  collector_is_stuck = false;
+  interval = interval_bytes;
+  floor += ByteSampler::kFloorStep;
+  return true;
+}
+
+void HeapRecorder::Record(const void* block, size_t bytes) {
+  if (block == nullptr) return;
+  const uint64_t base = floor;
+  const uint64_t every = interval;
+  const uint64_t ticks = Ticks();
+  const uint64_t seed = ticks ^ reinterpret_cast<uintptr_t>(block);
+  const uint64_t weight = t_sampler.Weigh(
+      bytes, base, every != 0 ? every : ByteSampler::kMaxInterval, seed);
+  if (weight == 0 || every == 0 || CurrentRun() == 0 ||
+      InsideProfiler::Active())
+    return;
+  if (ForkGuard::HeldByThisThread()) return;  // libprof is following a dlopen.
+
+  const InsideProfiler inside;
+  if (every < kLosslessBelowInterval) AwaitCollector(*this);
+  RecordWriter record(Channel::kHeap, kStack + kMaxStackWords);
+  if (!record) return;
+  uint64_t* words = record.words();
+  const uint64_t live_bytes = std::max<uint64_t>(weight, least_live_bytes);
+  const bool followed = MixBits(~seed) % live_bytes < weight;
+  words[kTicks] = ticks;
+  words[kBytes] = weight;
+  words[kSlot] = followed ? live.Insert(block, ticks) : BlockSet::kNoSlot;
+  words[kLiveBytes] = followed ? live_bytes : 0;
+  const size_t used =
+      kStack + CaptureCallerStack({words + kStack, kMaxStackWords});
+  pending_words += static_cast<int64_t>(used);
+  record.Commit(used);
+}
+
+}  // namespace prof

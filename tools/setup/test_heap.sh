@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+need_debian libjemalloc2 libtcmalloc-minimal4 heaptrack
