@@ -1,0 +1,90 @@
+#include "numa/placement.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "profiler/record/ticks.h"
+
+namespace prof {
+namespace {
+
+// Takes well under a millisecond, and gives a share to about one point.
+constexpr uint64_t kMaxAskedPages = 4096;
+// Small, since this runs on the host's stack.
+constexpr uint64_t kPagesPerCall = 64;
+
+void CountPage(int node, Placement& placement) {
+  if (node < 0) {
+    ++placement.absent_pages;
+    return;
+  }
+  size_t i = 0;
+  while (i < placement.share_count && placement.shares[i].node != node) ++i;
+  if (i == Placement::kMaxNodes) return;
+  if (i == placement.share_count)
+    placement.shares[placement.share_count++].node = node;
+  ++placement.shares[i].pages;
+}
+
+}  // namespace
+
+Placement Placement::Of(uint64_t address, uint64_t bytes) {
+  const int saved_errno = errno;
+  const uint64_t page_bytes = getpagesize();
+  const uint64_t pages = bytes / page_bytes + (bytes % page_bytes != 0);
+  const uint64_t asked = std::min(pages, kMaxAskedPages);
+  Placement placement;
+  placement.bytes = bytes;
+  placement.asked_pages = asked;
+  placement.estimated = asked < pages;
+  uint64_t random = Ticks();
+  for (uint64_t done = 0; done < asked && placement.error == 0;
+       done += kPagesPerCall) {
+    const uint64_t count = std::min(kPagesPerCall, asked - done);
+    uint64_t chosen[kPagesPerCall];
+    int nodes[kPagesPerCall];
+    for (uint64_t i = 0; i < count; ++i) {
+      // A fixed stride would find interleaved memory all on one node.
+      random = random * 6364136223846793005 + 1442695040888963407;
+      const uint64_t first = (done + i) * pages / asked;
+      const uint64_t part = (done + i + 1) * pages / asked - first;
+      chosen[i] =
+          address +
+          (first + (random >> 32) % std::max<uint64_t>(part, 1)) * page_bytes;
+    }
+    if (syscall(SYS_move_pages, 0, count, chosen, nullptr, nodes, 0) != 0) {
+      placement.error = errno;
+    } else {
+      for (uint64_t i = 0; i < count; ++i) CountPage(nodes[i], placement);
+    }
+  }
+  errno = saved_errno;
+  return placement;
+}
+
+uint64_t Placement::BytesOf(uint64_t pages) const {
+  if (asked_pages == 0) return 0;
+  return bytes / asked_pages * pages +
+         bytes % asked_pages * pages / asked_pages;
+}
+
+uint64_t Placement::BytesOffNode(int node) const {
+  uint64_t pages = asked_pages - absent_pages;
+  for (size_t i = 0; i < share_count; ++i) {
+    if (shares[i].node == node) pages -= shares[i].pages;
+  }
+  return BytesOf(pages);
+}
+
+int CurrentNode() {
+  const int saved_errno = errno;
+  unsigned node = 0;
+  const bool known = syscall(SYS_getcpu, nullptr, &node, nullptr) == 0;
+  errno = saved_errno;
+  return known ? static_cast<int>(node) : -1;
+}
+
+}  // namespace prof
