@@ -1,6 +1,7 @@
 #include "formats/nsight/database.h"
 
 #include <sqlite3.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -86,11 +87,12 @@ absl::StatusOr<Database> Database::Open(const std::string& path) {
     const absl::Status status = Unpack(path, file.get(), name);
     if (!status.ok()) return status;
   }
+  const std::string& plain = unpacked.empty() ? path : unpacked;
   // Immutable: no lock is taken, and no journal is made beside the file.
   const std::string uri = absl::StrCat(
       "file:",
       absl::StrReplaceAll(
-          unpacked.empty() ? path : unpacked,
+          plain,
           {{"%", "%25"}, {"?", "%3F"}, {"#", "%23"}, {"/", "%2F"}}),
       "?immutable=1");
   sqlite3* connection = nullptr;
@@ -104,8 +106,16 @@ absl::StatusOr<Database> Database::Open(const std::string& path) {
   sqlite3_db_config(connection, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, nullptr);
   constexpr int kMaxValueBytes = 64 << 20;
   sqlite3_limit(connection, SQLITE_LIMIT_LENGTH, kMaxValueBytes);
+  int64_t page_bytes = 1;
   database.HasTable("StringIds");
+  database.Query("PRAGMA page_size",
+                 [&](const Row& row) { page_bytes = row.Int(0); });
   if (!database.status().ok()) return database.status();
+  // SQLite would read the missing end of a page as zeros.
+  struct stat info = {};
+  if (stat(plain.c_str(), &info) == 0 && info.st_size % page_bytes != 0) {
+    return absl::DataLossError("the SQLite file is cut inside a page");
+  }
   return database;
 }
 

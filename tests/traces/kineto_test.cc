@@ -1,0 +1,293 @@
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "formats/kineto/json_scanner.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "tests/support/files.h"
+#include "tests/traces/profile_checks.h"
+
+namespace prof {
+namespace {
+
+using Events = std::vector<std::string>;
+using testing::HasSubstr;
+
+std::string Event(const std::string& category, const std::string& name,
+                  const absl::AlphaNum& start, const absl::AlphaNum& length,
+                  const std::string& args = "") {
+  return absl::StrCat(R"({"ph": "X", "cat": ")", category, R"(", "name": ")",
+                      name, R"(", "pid": 5, "tid": 5, "ts": )", start,
+                      R"(, "dur": )", length, R"(, "args": {)", args, "}}");
+}
+
+std::string Call(const std::string& name, int start, int length, int id) {
+  return Event("cuda_runtime", name, start, length,
+               absl::StrCat(R"("correlation": )", id));
+}
+
+std::string DeviceOp(const std::string& name, int start, int length, int id,
+                     int stream = 7) {
+  return Event(name.rfind("Memcpy", 0) == 0 ? "gpu_memcpy" : "kernel", name,
+               start, length,
+               absl::StrCat(R"("device": 0, "bytes": 64, "stream": )", stream,
+                            R"(, "correlation": )", id));
+}
+
+std::string Array(const Events& events) {
+  return "[\n" + absl::StrJoin(events, ",\n") + "\n]";
+}
+
+std::string TraceOf(const Events& events, const std::string& header = "") {
+  return "{" + header + R"("traceEvents": )" + Array(events) + "}\n";
+}
+
+Profile LoadEvents(const Events& events) {
+  return MustLoad(Save("trace.json", TraceOf(events)));
+}
+
+// The example of docs/metrics.md.
+Events Example() {
+  return {Event("user_annotation", "step", 0, 1000),
+          Event("user_annotation", "load", 0, 200),
+          Event("user_annotation", "forward", 200, 40),
+          Event("user_annotation", "log", 550, 400),
+          Call("cudaLaunchKernel", 200, 10, 1),
+          Call("cudaLaunchKernel", 220, 10, 2),
+          Call("cudaDeviceSynchronize", 300, 220, 3),
+          Call("cudaLaunchKernel", 520, 10, 4),
+          DeviceOp("a", 215, 200, 1),
+          DeviceOp("b", 315, 200, 2, 8),
+          DeviceOp("c", 535, 65, 4)};
+}
+
+void ExpectExample(const Profile& profile) {
+  const std::string launch = "step;forward;cudaLaunchKernel";
+  EXPECT_EQ(ByPath(profile, Metric::kGpuTime),
+            (Sums{{launch + ";a", 200'000},
+                  {launch + ";b", 200'000},
+                  {"step;cudaLaunchKernel;c", 65'000}}));
+  EXPECT_EQ(ByPath(profile, Metric::kCpuIdle),
+            (Sums{{"step;cudaDeviceSynchronize", 215'000}}));
+  EXPECT_EQ(ByPath(profile, Metric::kCpuIdleCause),
+            (Sums{{launch + ";a", 65'000}, {launch + ";b", 150'000}}));
+  EXPECT_EQ(ByPath(profile, Metric::kGpuIdle),
+            (Sums{{"step;load", 200'000},
+                  {launch, 10'000},
+                  {"step;cudaLaunchKernel", 10'000},
+                  {"step;forward", 5'000},
+                  {"step;cudaDeviceSynchronize", 5'000},
+                  {"step;log", 350'000},
+                  {"step", 55'000}}));
+  EXPECT_EQ(
+      ByPath(profile, Metric::kGpuOverloadPotential),
+      (Sums{{"step;forward", 5'000}, {"step;log", 350'000}, {"step", 55'000}}));
+  EXPECT_EQ(ByPath(profile, Metric::kGpuIdleCause),
+            (Sums{{"step;load", 200'000},
+                  {launch, 10'000},
+                  {launch + ";(queued)", 5'000},
+                  {"step;cudaLaunchKernel", 10'000},
+                  {"step;cudaLaunchKernel;(queued)", 5'000},
+                  {"step;cudaDeviceSynchronize", 5'000},
+                  {"step;log", 350'000},
+                  {"step", 50'000}}));
+}
+
+TEST(Kineto, TheExampleMatchesFrameByFrame) {
+  const Profile profile = LoadEvents(Example());
+  ExpectExample(profile);
+  EXPECT_EQ(profile.duration_ns, 1'000'000);
+  EXPECT_EQ(profile.Total(Metric::kWall) + profile.Total(Metric::kSamples), 0);
+  EXPECT_EQ(profile.gaps.size(), 3);
+  EXPECT_EQ(profile.markers.size(), 4);
+  ASSERT_EQ(profile.waits.size(), 1);
+  EXPECT_EQ(profile.waits[0].end_ns, 515'000);
+  EXPECT_EQ(profile.timeline.stacks.Path(profile.waits[0].scope), "step");
+}
+
+TEST(Kineto, HoweverItWasSaved) {
+  const std::string text = TraceOf(Example());
+  std::string utf16 = "\xFF\xFE";
+  for (char c : text) utf16 += {c, '\0'};
+  Events shuffled = Example();
+  std::shuffle(shuffled.begin(), shuffled.end(), std::mt19937(1));
+  for (const std::string& variant :
+       {"\xEF\xBB\xBF" + text, utf16, Array(Example()), TraceOf(shuffled),
+        absl::StrReplaceAll(text, {{"\n", "\r\n"}}),
+        absl::StrReplaceAll(text, {{"\n]", ",\n]"}}),
+        absl::StrReplaceAll(text, {{"kernel", "Kernel"},
+                                   {"cuda_runtime", "RUNTIME"},
+                                   {R"("tid": 5)", R"("tid": "5")"},
+                                   {": 1000,", ": 1.0e3,"},
+                                   {"{}", R"({"bandwidth": inf})"}})}) {
+    SCOPED_TRACE(variant);
+    ExpectExample(MustLoad(Save("trace", variant)));
+    ExpectExample(MustLoad(SaveGzipped("trace", variant)));
+  }
+}
+
+TEST(Kineto, AnyByteCanFallOnTheEdgeOfTheWindow) {
+  const std::string tail =
+      TraceOf({Event("cpu_op", R"(a\"\\)", "1.5", "2", R"("x": [true, {}])")},
+              R"("distributedInfo": {"rank": 12}, )");
+  for (size_t i = 0; i <= tail.size(); ++i) {
+    const Profile profile =
+        MustLoad(Save("edge.json", std::string((256 << 10) - i, ' ') + tail));
+    ASSERT_EQ(profile.timeline.samples.size(), 1) << i;
+    EXPECT_EQ(
+        profile.timeline.stacks.Path(profile.timeline.samples[0].origin.stack),
+        R"(a"\)");
+    EXPECT_EQ(profile.timeline.processes()[1].rank, 12);
+  }
+}
+
+TEST(Kineto, ACutFileIsAnError) {
+  const std::string text = TraceOf({Example()[0], Example()[4]});
+  for (size_t size = 1; size < text.size() - 1; ++size) {
+    EXPECT_THAT(LoadError(Save("cut.json", text.substr(0, size))),
+                HasSubstr("is cut"))
+        << size;
+  }
+  const std::string packed = ReadFileOrEmpty(SaveGzipped("whole.gz", text));
+  for (size_t size : {size_t{5}, packed.size() / 2, packed.size() - 2}) {
+    EXPECT_THAT(LoadError(Save("cut.gz", packed.substr(0, size))),
+                HasSubstr("is cut"));
+  }
+}
+
+TEST(Kineto, OtherFilesGetTheirReason) {
+  const std::string text = TraceOf(Example());
+  Events staircase;
+  for (int i = 0; i < 3000; ++i)
+    staircase.push_back(Event("cpu_op", "x", i, 3000));
+  for (const auto& [bytes, reason] :
+       std::vector<std::pair<std::string, std::string>>{
+           {"", "empty"},
+           {"a,b\n1,2\n", "not a .prof recording"},
+           {R"({"name": "package"})", "no \"traceEvents\""},
+           {TraceOf({Event("blink", "Layout", 0, 1)}), "not a PyTorch"},
+           {TraceOf({Event("cpu_op", "x", "null", 1)}), "valid ts and dur"},
+           {R"({"traceEvents": [{"ph" "X"}]})", "at byte 23: expected ':'"},
+           {text + text, "more text follows"},
+           {std::string(1000, '['), "nested more than"},
+           {TraceOf(staircase), "overlap without nesting"},
+           {"NVIDIA Tegra Profiler Report", "nsys export --type sqlite"}}) {
+    EXPECT_THAT(LoadError(Save("other", bytes)), HasSubstr(reason));
+  }
+  EXPECT_THAT(LoadError(TempPath("absent")), HasSubstr("No such file"));
+}
+
+TEST(Kineto, BadEventsAreCounted) {
+  Events events = Example();
+  events.push_back(Event("cpu_op", "negative", 5, -1));
+  events.push_back(Event("kernel", "far", "1e40", 1));
+  events.push_back(DeviceOp("untimed", 0, 0, 1));
+  const Profile profile = LoadEvents(events);
+  ExpectExample(profile);
+  EXPECT_EQ(Lost(profile, "trace_events_malformed"), 2);
+  EXPECT_EQ(Lost(profile, "gpu_ops_untimed"), 1);
+}
+
+TEST(Kineto, KeepsNothingOfTheEnvironment) {
+  Events events = Example();
+  events.push_back(Event("cpu_op", "op", 0, 1,
+                         R"("name": "SECRET", "Call stack": "SECRET")"));
+  events.push_back(
+      R"({"ph": "M", "name": "process_labels", "pid": 5, "args": {"name": "SECRET"}})");
+  events.push_back(
+      R"({"ph": "M", "name": "process_name", "pid": 6, "args": {"name": "SECRET"}})");
+  const Profile profile = MustLoad(Save(
+      "trace.json",
+      TraceOf(
+          events,
+          R"("traceName": "SECRET", "host_name": "SECRET", "env": {"A": "SECRET"},)")));
+  EXPECT_THAT(profile.timeline.stacks.strings(),
+              testing::Each(testing::Not(HasSubstr("SECRET"))));
+}
+
+TEST(Kineto, ADriverCallInsideARuntimeCallIsThatCall) {
+  const Profile profile = LoadEvents(
+      {Event("cuda_driver", "cuLaunchKernel", 2, 6, R"("correlation": 2)"),
+       Call("cudaLaunchKernel", 0, 10, 1), DeviceOp("k", 12, 5, 2)});
+  EXPECT_EQ(ByPath(profile, Metric::kGpuIdleCause),
+            (Sums{{"cudaLaunchKernel", 10'000},
+                  {"cudaLaunchKernel;(queued)", 2'000}}));
+}
+
+TEST(Kineto, OnlySomeCopiesHoldTheHost) {
+  const auto idle_ns = [](const std::string& api, const std::string& copy) {
+    return LoadEvents({Call(api, 0, 10, 1), DeviceOp(copy, 2, 5, 1)})
+        .Total(Metric::kCpuIdle);
+  };
+  EXPECT_EQ(idle_ns("cudaMemcpy", "Memcpy DtoH (Device -> Pinned)"), 7'000);
+  EXPECT_EQ(idle_ns("cudaMemcpyAsync", "Memcpy HtoD (Pageable -> Device)"),
+            7'000);
+  EXPECT_EQ(idle_ns("cudaMemcpyAsync", "Memcpy HtoD (Pinned -> Device)"), 0);
+  EXPECT_EQ(idle_ns("cudaMemcpyPeer", "Memcpy PtoP (Device -> Device)"), 0);
+  EXPECT_EQ(idle_ns("cudaGraphLaunch", "Memcpy DtoH (Device -> Pinned)"), 0);
+}
+
+TEST(Kineto, TheRangeThatBeganLastIsInnermost) {
+  const Profile profile =
+      LoadEvents({Event("python_function", "a.py(12): f", 0, 10),
+                  Event("cpu_op", "late", 5, 10),
+                  Call("cudaLaunchKernel", 15, 0, 1), DeviceOp("k", 15, 1, 1)});
+  EXPECT_EQ(ByPath(profile, Metric::kGpuIdleCause),
+            (Sums{{"a.py(12): f", 5'000},
+                  {"a.py(12): f;late", 5'000},
+                  {"late", 5'000}}));
+  const StackTable& stacks = profile.timeline.stacks;
+  const Frame& frame =
+      stacks[stacks[profile.timeline.samples[0].origin.stack].frame];
+  EXPECT_EQ(stacks[frame.file], "a.py");
+  EXPECT_EQ(frame.line, 12);
+}
+
+TEST(Kineto, DecimalsKeepTheirNanoseconds) {
+  EXPECT_EQ(ParseDecimal("1707417525509335.001", 3), 1707417525509335001);
+  EXPECT_EQ(ParseDecimal("1.707417525509335001e+15", 3), 1707417525509335001);
+  EXPECT_EQ(ParseDecimal("0.00149999999999999999999999", 3), 1);
+  EXPECT_EQ(ParseDecimal("-2.5E-3", 3), -3);
+  for (const char* bad : {"", "-", "nan", "1e", "1x", "9223372036854775808"}) {
+    EXPECT_EQ(ParseDecimal(bad), std::nullopt) << bad;
+  }
+}
+
+TEST(Kineto, EscapesAreResolved) {
+  std::string storage;
+  EXPECT_EQ(Unescape(R"(\u00e9\ud83d\ude00\ud83d\n\/C:\Users)", storage),
+            "\u00e9\U0001F600\uFFFD\n/C:\\Users");
+}
+
+TEST(Load, ReadsADirectorysTracesOnceAndReportsProgress) {
+  const std::string folder = TempPath("ranks");
+  ASSERT_EQ(mkdir(folder.c_str(), 0700), 0);
+  WriteFileOrThrow(folder + "/0.json", TraceOf(Example()));
+  WriteFileOrThrow(folder + "/1.json", TraceOf(Example()));
+  WriteFileOrThrow(folder + "/config.json", R"({"epochs": 3})");
+  WriteFileOrThrow(folder + "/log.txt", "done\n");
+  std::vector<double> fractions;
+  LoadOptions options;
+  options.keep_timeline = false;
+  options.progress = [&](double fraction) { fractions.push_back(fraction); };
+  const absl::StatusOr<Profile> profile =
+      LoadProfile({folder, folder + "/0.json"}, options);
+  ASSERT_TRUE(profile.ok()) << profile.status().message();
+  EXPECT_EQ(profile->Total(Metric::kGpuIdleCause), 2 * 635'000);
+  EXPECT_EQ(profile->devices.size(), 2);
+  EXPECT_FALSE(profile->has_whole_timeline);
+  EXPECT_EQ(profile->gaps.size() + profile->timeline.ops.size(), 0);
+  EXPECT_TRUE(std::is_sorted(fractions.begin(), fractions.end()));
+  EXPECT_DOUBLE_EQ(fractions.back(), 1);
+}
+
+}  // namespace
+
+}  // namespace prof
