@@ -1,0 +1,15 @@
+#ifndef LIBPROF_BENCHMARKS_BLAME_SYNTHETIC_TRACE_H_
+#define LIBPROF_BENCHMARKS_BLAME_SYNTHETIC_TRACE_H_
+
+#include <cstdint>
+#include <string>
+
+namespace prof {
+
+// Writes a Kineto trace of about that size. Its events have the layout, mix and
+// lengths of PyTorch's: nested operators first, then calls, kernels and flows.
+void WriteSyntheticTrace(const std::string& path, int64_t bytes);
+
+}  // namespace prof
+
+#endif  // LIBPROF_BENCHMARKS_BLAME_SYNTHETIC_TRACE_H_
