@@ -27,7 +27,7 @@ void BlameEngine::Add(const Sample& sample) {
   const SiteId site = sample.origin.stack == kEmptyStack
                           ? kNoSite
                           : ledger_.StackSite(sample.origin);
-  TrackOf(sample.origin.thread)
+  HistoryOf(sample.origin.thread)
       .AddSample({interval, site,
                   sample.state == ThreadState::kRunning ||
                       sample.state == ThreadState::kStalled});
@@ -42,7 +42,7 @@ void BlameEngine::Add(const GpuCall& call, const Timeline& tables) {
     interval = SaneInterval(now_ns_, interval.end_ns);
   }
   const SiteId site = ledger_.CallSite(call.origin, call.name);
-  ThreadTrack& thread = TrackOf(call.origin.thread);
+  ThreadHistory& thread = HistoryOf(call.origin.thread);
   thread.launches |= call.is_launch;
   thread.AddCall({interval, site, false,
                   IsSync(call.kind) ? CallEffect::kCloses
@@ -65,7 +65,7 @@ void BlameEngine::Add(const GpuOp& op, const Timeline& tables) {
   kept.launch = {kUnknownLaunchNs, kUnknownLaunchNs};
   if (op.origin.thread != kNoThread) {
     kept.launch = SaneInterval(op.launch_start_ns, op.launch_end_ns);
-    TrackOf(op.origin.thread).launches = true;
+    HistoryOf(op.origin.thread).launches = true;
   }
   kept.stream = op.stream;
   kept.correlation = op.correlation;
@@ -109,7 +109,7 @@ void BlameEngine::Step(int64_t watermark_ns, const Timeline& tables) {
     until_ns = std::min(until_ns, wait.call.start_ns);
   }
   SortOps(tables);
-  for (ThreadTrack& thread : threads_) thread.Sort();
+  for (ThreadHistory& thread : threads_) thread.Sort();
   BlameWaits(until_ns);
   gaps_.clear();
   FollowGpus(ops_, until_ns, machines_, gaps_);
@@ -159,7 +159,7 @@ void BlameEngine::BlameWaits(int64_t until_ns) {
   for (; wait != waits_.end() && wait->call.start_ns < until_ns; ++wait) {
     const GpuCall& call = wait->call;
     if (!blamer.Blame(*wait) || IsSync(call.kind)) continue;
-    TrackOf(call.origin.thread)
+    HistoryOf(call.origin.thread)
         .MarkAsWait({call.start_ns, call.end_ns}, wait->site);
   }
   waits_.erase(waits_.begin(), wait);
@@ -182,7 +182,7 @@ void BlameEngine::RetireOps(int64_t until_ns) {
 void BlameEngine::ChargeOp(const Op& op) {
   const Coverage& windows = machines_[machines_.ProcessOf(op.device)].windows;
   const Interval& cut = machines_.cut;
-  ledger_.Charge(op.site, Column::kGpuTime,
+  ledger_.Charge(op.site, Account::kGpuTime,
                  windows.LengthWithin(op.run.Within(cut)));
   if (op.kind != OpKind::kCopy) return;
   // Its bytes count at its first recorded instant, so that cuts add up.
@@ -194,7 +194,7 @@ void BlameEngine::ChargeOp(const Op& op) {
   if (at_ns < cut.start_ns || at_ns >= cut.end_ns) return;
   ledger_.Charge(
       op.site,
-      static_cast<Column>(Index(Column::kUvaBytes) + Index(op.direction)),
+      static_cast<Account>(Index(Account::kUvaBytes) + Index(op.direction)),
       static_cast<int64_t>(std::min<uint64_t>(op.bytes, INT64_MAX)));
 }
 
@@ -211,14 +211,14 @@ void BlameEngine::Finish(Profile& profile) {
   Timeline& tables = profile.timeline;
   if (machines_.gpus().empty()) return;
   Step(kDuskNs + 1, tables);
-  ledger_.WriteTo(profile, [&](ThreadId thread, Column column) {
-    if (column == Column::kGpuIdleIfLauncher && !TrackOf(thread).launches) {
+  ledger_.WriteTo(profile, [&](ThreadId thread, Account account) {
+    if (account == Account::kGpuIdleIfLauncher && !HistoryOf(thread).launches) {
       return false;
     }
     // A process that uses no GPU keeps none idle.
-    const bool needs_gpu = column == Column::kGpuIdle ||
-                           column == Column::kGpuIdleIfLauncher ||
-                           column == Column::kOverloadPotential;
+    const bool needs_gpu = account == Account::kGpuIdle ||
+                           account == Account::kGpuIdleIfLauncher ||
+                           account == Account::kOverloadPotential;
     return !needs_gpu || !machines_[tables[thread].process].devices.empty();
   });
   for (const GpuState& gpu : machines_.gpus()) {
@@ -234,8 +234,8 @@ size_t BlameEngine::MemoryBytes() const {
                  ops_.capacity() * sizeof(Op) +
                  waits_.capacity() * sizeof(PossibleWait) +
                  gaps_.capacity() * sizeof(FoundGap) +
-                 threads_.capacity() * sizeof(ThreadTrack);
-  for (const ThreadTrack& thread : threads_) bytes += thread.MemoryBytes();
+                 threads_.capacity() * sizeof(ThreadHistory);
+  for (const ThreadHistory& thread : threads_) bytes += thread.MemoryBytes();
   return bytes;
 }
 

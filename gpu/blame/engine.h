@@ -9,7 +9,7 @@
 #include "gpu/blame/machines.h"
 #include "gpu/blame/occupancy.h"
 #include "gpu/blame/op.h"
-#include "gpu/blame/thread_track.h"
+#include "gpu/blame/thread_history.h"
 #include "gpu/blame/wait_blamer.h"
 #include "profiler/profile.h"
 #include "profiler/timeline.h"
@@ -60,7 +60,7 @@ class BlameEngine {
   size_t MemoryBytes() const;
 
  private:
-  ThreadTrack& TrackOf(ThreadId thread) {
+  ThreadHistory& HistoryOf(ThreadId thread) {
     if (Index(thread) >= threads_.size()) threads_.resize(Index(thread) + 1);
     return threads_[Index(thread)];
   }
@@ -74,7 +74,7 @@ class BlameEngine {
 
   Machines machines_;
   Ledger ledger_;
-  std::vector<ThreadTrack> threads_;
+  std::vector<ThreadHistory> threads_;
   std::vector<Op> ops_;
   std::vector<PossibleWait> waits_;
   std::vector<int8_t> is_communication_;  // By name; -1 until asked.

@@ -5,21 +5,21 @@
 namespace prof {
 namespace {
 
-constexpr Metric kMetricOfColumn[] = {Metric::kCpuIdle,
-                                      Metric::kCpuIdleCause,
-                                      Metric::kCpuIdleCause,
-                                      Metric::kGpuTime,
-                                      Metric::kGpuIdle,
-                                      Metric::kGpuIdle,
-                                      Metric::kGpuOverloadPotential,
-                                      Metric::kGpuIdleCause,
-                                      Metric::kGpuIdleCause,
-                                      Metric::kUvaBytes,
-                                      Metric::kHToDBytes,
-                                      Metric::kDToHBytes,
-                                      Metric::kDToDBytes,
-                                      Metric::kHToHBytes};
-static_assert(std::size(kMetricOfColumn) == Index(Column::kLast) + 1);
+constexpr Metric kMetricOfAccount[] = {Metric::kCpuIdle,
+                                       Metric::kCpuIdleCause,
+                                       Metric::kCpuIdleCause,
+                                       Metric::kGpuTime,
+                                       Metric::kGpuIdle,
+                                       Metric::kGpuIdle,
+                                       Metric::kGpuOverloadPotential,
+                                       Metric::kGpuIdleCause,
+                                       Metric::kGpuIdleCause,
+                                       Metric::kUvaBytes,
+                                       Metric::kHToDBytes,
+                                       Metric::kDToHBytes,
+                                       Metric::kDToDBytes,
+                                       Metric::kHToHBytes};
+static_assert(std::size(kMetricOfAccount) == Index(Account::kLast) + 1);
 
 }  // namespace
 
@@ -51,15 +51,15 @@ SiteId Ledger::Insert(Key key) {
   return id;
 }
 
-void Ledger::AddShare(SiteId site, Column column, int64_t ns) {
+void Ledger::AddShare(SiteId site, Account account, int64_t ns) {
   uint32_t& last = rows_[Index(site)].last_share;
   if (last >= first_open_share_ && last < shares_.size() &&
-      shares_[last].site == site && shares_[last].column == column) {
+      shares_[last].site == site && shares_[last].account == account) {
     shares_[last].ns += ns;
     return;
   }
   last = shares_.size();
-  shares_.push_back({site, column, ns});
+  shares_.push_back({site, account, ns});
 }
 
 void Ledger::EndGap(DeviceId device, const Interval& gap) {
@@ -70,7 +70,7 @@ void Ledger::EndGap(DeviceId device, const Interval& gap) {
 }
 
 void Ledger::EndWait(SiteId site, const Interval& wait) {
-  Charge(site, Column::kCpuIdle, wait.length_ns());
+  Charge(site, Account::kCpuIdle, wait.length_ns());
   if (!keeps_details_) return;
   const uint32_t first = std::exchange(first_open_share_, shares_.size());
   const Key& key = rows_[Index(site)].key;
@@ -89,7 +89,7 @@ size_t Ledger::DetailBytes() const {
          waits_.capacity() * sizeof(waits_[0]);
 }
 
-StackId Ledger::StackOf(const Key& key, Column column, StackTable& stacks) {
+StackId Ledger::StackOf(const Key& key, Account account, StackTable& stacks) {
   StackId stack = key.stack;
   const auto append = [&](auto name, FrameKind kind) {
     stack = stacks.Child(stack, name, kind);
@@ -102,44 +102,44 @@ StackId Ledger::StackOf(const Key& key, Column column, StackTable& stacks) {
     append("(untraced)", FrameKind::kSynthetic);
   }
   if (key.kind == kOp) append(key.op, FrameKind::kOp);
-  if (column == Column::kQueued) append("(queued)", FrameKind::kSynthetic);
-  if (column == Column::kNotStarted) {
+  if (account == Account::kQueued) append("(queued)", FrameKind::kSynthetic);
+  if (account == Account::kNotStarted) {
     append("(not started)", FrameKind::kSynthetic);
   }
   return stack;
 }
 
 void Ledger::WriteTo(Profile& profile,
-                     absl::FunctionRef<bool(ThreadId, Column)> counts) const {
+                     absl::FunctionRef<bool(ThreadId, Account)> counts) const {
   StackTable& stacks = profile.timeline.stacks;
-  // By site: its stack, and that with the frame that a column may add.
+  // By site: its stack, and that with the frame that an account may add.
   std::vector<std::array<StackId, 2>> known(rows_.size());
-  const auto stack_of = [&](SiteId site, Column column) {
-    StackId& stack = known[Index(site)][column == Column::kQueued ||
-                                        column == Column::kNotStarted];
+  const auto stack_of = [&](SiteId site, Account account) {
+    StackId& stack = known[Index(site)][account == Account::kQueued ||
+                                        account == Account::kNotStarted];
     if (stack == kEmptyStack) {
-      stack = StackOf(rows_[Index(site)].key, column, stacks);
+      stack = StackOf(rows_[Index(site)].key, account, stacks);
     }
     return stack;
   };
   for (uint32_t site = 0; site < rows_.size(); ++site) {
     const auto& [key, launch, last_share, sums] = rows_[site];
-    for (uint8_t i = 0; i <= Index(Column::kLast); ++i) {
-      if (sums[i] == 0 || !counts(key.thread, Column{i})) continue;
-      profile.costs[Index(kMetricOfColumn[i])].push_back(
-          {key.thread, stack_of(SiteId{site}, Column{i}), key.scope, sums[i]});
+    for (uint8_t i = 0; i <= Index(Account::kLast); ++i) {
+      if (sums[i] == 0 || !counts(key.thread, Account{i})) continue;
+      profile.costs[Index(kMetricOfAccount[i])].push_back(
+          {key.thread, stack_of(SiteId{site}, Account{i}), key.scope, sums[i]});
     }
   }
   profile.causes.reserve(shares_.size());
   for (const Share& share : shares_) {
     const Key& key = rows_[Index(share.site)].key;
     profile.causes.push_back(
-        {key.thread, stack_of(share.site, share.column), key.scope, share.ns});
+        {key.thread, stack_of(share.site, share.account), key.scope, share.ns});
   }
   profile.gaps = gaps_;
   profile.waits.reserve(waits_.size());
   for (auto [site, wait] : waits_) {
-    wait.site = stack_of(site, Column::kCpuIdle);
+    wait.site = stack_of(site, Account::kCpuIdle);
     profile.waits.push_back(wait);
   }
   profile.timeline.Lose("stack_table_full", pooled_count_);

@@ -21,7 +21,7 @@ enum class SiteId : uint32_t {};
 inline constexpr SiteId kNoSite{};
 
 // What the engine sums for each site. Most are metrics as they stand.
-enum class Column : uint8_t {
+enum class Account : uint8_t {
   kCpuIdle,
   kCpuIdleCause,
   kNotStarted,  // cpu_idle_cause, under a frame "(not started)".
@@ -61,14 +61,14 @@ class Ledger {
   // From now on, new sites have this stack in place of their own.
   void PoolNewSites(StackId pooled) { pooled_ = pooled; }
 
-  void Charge(SiteId site, Column column, int64_t value) {
-    int64_t& sum = rows_[Index(site)].sums[Index(column)];
+  void Charge(SiteId site, Account account, int64_t value) {
+    int64_t& sum = rows_[Index(site)].sums[Index(account)];
     sum = SaturatingAdd(sum, value);
   }
   // Also makes it a cause of the gap or wait that ends next.
-  void Blame(SiteId site, Column column, int64_t ns) {
-    Charge(site, column, ns);
-    if (keeps_details_ && ns > 0) AddShare(site, column, ns);
+  void Blame(SiteId site, Account account, int64_t ns) {
+    Charge(site, account, ns);
+    if (keeps_details_ && ns > 0) AddShare(site, account, ns);
   }
   void EndGap(DeviceId device, const Interval& gap);
   void EndWait(SiteId site, const Interval& wait);
@@ -79,7 +79,7 @@ class Ledger {
 
   // Adds the costs, gaps, waits and causes to a profile with the same tables.
   void WriteTo(Profile& profile,
-               absl::FunctionRef<bool(ThreadId, Column)> counts) const;
+               absl::FunctionRef<bool(ThreadId, Account)> counts) const;
 
  private:
   enum Kind : uint32_t { kStack, kCall, kOp };
@@ -108,12 +108,12 @@ class Ledger {
     Key key;
     SiteId launch = kNoSite;
     uint32_t last_share = 0;  // In shares_, to join those of one gap or wait.
-    std::array<int64_t, Index(Column::kLast) + 1> sums = {};
+    std::array<int64_t, Index(Account::kLast) + 1> sums = {};
   };
 
   struct Share {
     SiteId site;
-    Column column;
+    Account account;
     int64_t ns;
   };
 
@@ -122,8 +122,8 @@ class Ledger {
     return found != ids_.end() ? found->second : Insert(key);
   }
   SiteId Insert(Key key);
-  void AddShare(SiteId site, Column column, int64_t ns);
-  static StackId StackOf(const Key& key, Column column, StackTable& stacks);
+  void AddShare(SiteId site, Account account, int64_t ns);
+  static StackId StackOf(const Key& key, Account account, StackTable& stacks);
 
   absl::flat_hash_map<Key, SiteId> ids_;
   std::vector<Row> rows_;

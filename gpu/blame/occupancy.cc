@@ -90,19 +90,19 @@ void FollowGpus(const std::vector<Op>& ops, int64_t until_ns,
   }
 }
 
-void BlameGap(const FoundGap& gap, const std::vector<ThreadTrack>& threads,
+void BlameGap(const FoundGap& gap, const std::vector<ThreadHistory>& threads,
               Ledger& ledger) {
   const Interval& idle = gap.interval;
   const SiteId launch = ledger.LaunchOf(gap.op_site);
   if (launch == kNoSite) {
-    ledger.Blame(kNoSite, Column::kGpuIdleCause, idle.length_ns());
+    ledger.Blame(kNoSite, Account::kGpuIdleCause, idle.length_ns());
   } else {
     const ThreadId thread = ledger.ThreadOf(launch);
     threads[Index(thread)].BlameHistory(
         thread, idle.Within({kDawnNs, gap.launch.start_ns}), ledger);
-    ledger.Blame(launch, Column::kGpuIdleCause,
+    ledger.Blame(launch, Account::kGpuIdleCause,
                  idle.Within(gap.launch).length_ns());
-    ledger.Blame(launch, Column::kQueued,
+    ledger.Blame(launch, Account::kQueued,
                  idle.Within({gap.launch.end_ns, kDuskNs}).length_ns());
   }
   ledger.EndGap(gap.device, idle);

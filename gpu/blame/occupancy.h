@@ -7,7 +7,7 @@
 #include "gpu/blame/ledger.h"
 #include "gpu/blame/machines.h"
 #include "gpu/blame/op.h"
-#include "gpu/blame/thread_track.h"
+#include "gpu/blame/thread_history.h"
 
 namespace prof {
 
@@ -26,7 +26,7 @@ void FollowGpus(const std::vector<Op>& ops, int64_t until_ns,
                 Machines& machines, std::vector<FoundGap>& gaps);
 
 // Charges gpu_idle_cause. The threads must have been run past the gap.
-void BlameGap(const FoundGap& gap, const std::vector<ThreadTrack>& threads,
+void BlameGap(const FoundGap& gap, const std::vector<ThreadHistory>& threads,
               Ledger& ledger);
 
 // The times, sorted, at which a stretch of this process's history that is yet

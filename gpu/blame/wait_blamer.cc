@@ -171,7 +171,7 @@ void WaitBlamer::BlameHoles(const GpuState& gpu) {
   SortByStart(others_);
   split_.Split(others_, stretches_, ledger_, rests_);
   for (const EvenSplit::Rest& rest : rests_) {
-    ledger_.Blame(next_ops_[rest.stretch]->site, Column::kNotStarted,
+    ledger_.Blame(next_ops_[rest.stretch]->site, Account::kNotStarted,
                   rest.interval.length_ns());
   }
 }

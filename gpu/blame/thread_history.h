@@ -1,5 +1,5 @@
-#ifndef LIBPROF_GPU_BLAME_THREAD_TRACK_H_
-#define LIBPROF_GPU_BLAME_THREAD_TRACK_H_
+#ifndef LIBPROF_GPU_BLAME_THREAD_HISTORY_H_
+#define LIBPROF_GPU_BLAME_THREAD_HISTORY_H_
 
 #include <algorithm>
 #include <cstdint>
@@ -14,7 +14,7 @@ namespace prof {
 enum class CallEffect : uint8_t { kNone, kOpens, kCloses };
 
 // One thread's stack at each instant, from its samples and its calls.
-class ThreadTrack {
+class ThreadHistory {
  public:
   // A stretch at one site.
   struct Stay {
@@ -65,4 +65,4 @@ class ThreadTrack {
 
 }  // namespace prof
 
-#endif  // LIBPROF_GPU_BLAME_THREAD_TRACK_H_
+#endif  // LIBPROF_GPU_BLAME_THREAD_HISTORY_H_

@@ -1,4 +1,4 @@
-#include "gpu/blame/thread_track.h"
+#include "gpu/blame/thread_history.h"
 
 #include <tuple>
 #include <utility>
@@ -6,7 +6,7 @@
 namespace prof {
 namespace {
 
-using Stay = ThreadTrack::Stay;
+using Stay = ThreadHistory::Stay;
 
 bool StaysInOrder(const Stay& a, const Stay& b) {
   return std::tie(a.interval.start_ns, a.interval.end_ns, a.effect) <
@@ -55,14 +55,14 @@ bool SameWindow(const Coverage& windows, int64_t from_ns, int64_t to_ns) {
 
 }  // namespace
 
-void ThreadTrack::Sort() {
+void ThreadHistory::Sort() {
   for (std::vector<Stay>* stays : {&samples_, &calls_}) {
     if (std::is_sorted(stays->begin(), stays->end(), StaysInOrder)) continue;
     std::sort(stays->begin(), stays->end(), StaysInOrder);
   }
 }
 
-void ThreadTrack::MarkAsWait(const Interval& call, SiteId site) {
+void ThreadHistory::MarkAsWait(const Interval& call, SiteId site) {
   auto stay = std::partition_point(
       calls_.begin(), calls_.end(), [&](const Stay& other) {
         return std::tie(other.interval.start_ns, other.interval.end_ns) <
@@ -72,8 +72,8 @@ void ThreadTrack::MarkAsWait(const Interval& call, SiteId site) {
   if (stay != calls_.end()) stay->effect = CallEffect::kCloses;
 }
 
-void ThreadTrack::Run(int64_t until_ns, const ProcessState& process,
-                      Ledger& ledger) {
+void ThreadHistory::Run(int64_t until_ns, const ProcessState& process,
+                        Ledger& ledger) {
   auto sample = samples_.begin();
   auto call = calls_.begin();
   LullMeter meter(process.lulls, now_ns_);
@@ -114,20 +114,20 @@ void ThreadTrack::Run(int64_t until_ns, const ProcessState& process,
     history_.push_back({step, site});
     if (idle_ns == 0) continue;
     ledger.Charge(site,
-                  in_sample && sample->wants_core ? Column::kGpuIdle
-                                                  : Column::kGpuIdleIfLauncher,
+                  in_sample && sample->wants_core ? Account::kGpuIdle
+                                                  : Account::kGpuIdleIfLauncher,
                   idle_ns);
     if (!in_call && opened_ns_ != kUnknownLaunchNs &&
         SameWindow(process.windows, opened_ns_, now_ns_)) {
-      ledger.Charge(site, Column::kOverloadPotential, idle_ns);
+      ledger.Charge(site, Account::kOverloadPotential, idle_ns);
     }
   }
   samples_.erase(samples_.begin(), sample);
   calls_.erase(calls_.begin(), call);
 }
 
-void ThreadTrack::BlameHistory(ThreadId self, const Interval& range,
-                               Ledger& ledger) const {
+void ThreadHistory::BlameHistory(ThreadId self, const Interval& range,
+                                 Ledger& ledger) const {
   int64_t untraced_ns = range.length_ns();
   if (untraced_ns == 0) return;
   for (auto stay = std::partition_point(history_.begin(), history_.end(),
@@ -138,15 +138,15 @@ void ThreadTrack::BlameHistory(ThreadId self, const Interval& range,
        stay != history_.end() && stay->interval.start_ns < range.end_ns;
        ++stay) {
     const int64_t ns = stay->interval.Within(range).length_ns();
-    ledger.Blame(stay->site, Column::kGpuIdleCause, ns);
+    ledger.Blame(stay->site, Account::kGpuIdleCause, ns);
     untraced_ns -= ns;
   }
   if (untraced_ns == 0) return;
-  ledger.Blame(ledger.StackSite({self}), Column::kGpuIdleCause, untraced_ns);
+  ledger.Blame(ledger.StackSite({self}), Account::kGpuIdleCause, untraced_ns);
 }
 
-void ThreadTrack::Compact(const std::vector<int64_t>& marks,
-                          std::vector<int64_t>& sums) {
+void ThreadHistory::Compact(const std::vector<int64_t>& marks,
+                            std::vector<int64_t>& sums) {
   std::vector<Stay> compacted;
   size_t zone_begin = 0;
   int64_t zone_start_ns = kDawnNs;
