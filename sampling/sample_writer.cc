@@ -21,7 +21,7 @@ SitePtr SiteOf(const ThreadEvent& event, EventQueue::Payload stack,
     default:
       return nullptr;
   }
-  SitePtr site = std::make_shared<Site>();
+  SitePtr site = std::make_shared<SampleSite>();
   site->stack.assign(stack.begin(), stack.end());
   if (stack.empty()) site->stand_in = kUnsampledFrame;
   site->declared = event.declared;
@@ -38,7 +38,7 @@ SitePtr SiteOf(const ThreadEvent& event, EventQueue::Payload stack,
   return site;
 }
 
-const Origin& OriginOf(Site& site, pid_t tid, Batch& batch) {
+const Origin& OriginOf(SampleSite& site, pid_t tid, Batch& batch) {
   if (std::exchange(site.origin_serial, batch.serial()) != batch.serial()) {
     const StackId stack =
         site.stand_in ? batch.timeline().stacks.Child(
@@ -62,8 +62,7 @@ void MarkThread(pid_t tid, int64_t time_ns, std::string_view name,
 
 }  // namespace
 
-void SampleWriter::Write(pid_t tid, const ThreadTrack::Span& span,
-                         Batch& batch) {
+void SampleWriter::Write(pid_t tid, const TimeTiler::Span& span, Batch& batch) {
   batch.timeline().samples.push_back(
       {span.start_ns, span.end_ns, OriginOf(*span.site, tid, batch), span.count,
        span.state, span.site->numa_node});
@@ -113,7 +112,7 @@ void SampleWriter::Add(const ThreadEvent& event, EventQueue::Payload payload,
     return;
   }
   Followed& thread = found->second;
-  const auto write = [&](const ThreadTrack::Span& span) {
+  const auto write = [&](const TimeTiler::Span& span) {
     Write(event.tid, span, batch);
   };
   if (event.kind == Kind::kRelease) {
@@ -141,7 +140,7 @@ void SampleWriter::Flush(bool settle, Batch& batch) {
   for (auto& [tid, thread] : threads_) {
     ReportBlockedSignal(tid, thread, batch);
     if (!thread.track) continue;
-    const auto write = [&, tid = tid](const ThreadTrack::Span& span) {
+    const auto write = [&, tid = tid](const TimeTiler::Span& span) {
       Write(tid, span, batch);
     };
     if (settle) {

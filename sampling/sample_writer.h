@@ -10,7 +10,7 @@
 #include "profiler/record/batch.h"
 #include "sampling/event_queue.h"
 #include "sampling/pace.h"
-#include "sampling/thread_track.h"
+#include "sampling/time_tiler.h"
 
 namespace prof {
 
@@ -25,14 +25,14 @@ class SampleWriter {
 
  private:
   struct Followed {
-    std::optional<ThreadTrack> track;  // Empty once the thread has exited.
+    std::optional<TimeTiler> track;  // Empty once the thread has exited.
     std::string name;
     bool blocked_signal = false;
     bool reported = false;
   };
 
   void Begin(const ThreadEvent& event, Batch& batch);
-  void Write(pid_t tid, const ThreadTrack::Span& span, Batch& batch);
+  void Write(pid_t tid, const TimeTiler::Span& span, Batch& batch);
   void ReportBlockedSignal(pid_t tid, Followed& thread, Batch& batch);
 
   Pace pace_;

@@ -94,7 +94,13 @@ class Sampler final : public Source {
   void Settle() override { intake_->RequestLook(); }
 
   void SetPaused(bool paused) override {
-    if (intake_->paused.exchange(paused) != paused) intake_->wake.Ring();
+    if (intake_->paused.exchange(paused) == paused) return;
+    // An exec may follow a pause, and must find no trigger armed.
+    if (paused) {
+      intake_->RequestLook();
+    } else {
+      intake_->wake.Ring();
+    }
   }
 
  private:

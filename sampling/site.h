@@ -12,7 +12,7 @@ namespace prof {
 struct ScopeNode;
 
 // Where a thread was seen, in a form that outlasts a chunk.
-struct Site {
+struct SampleSite {
   std::vector<uint64_t> stack;
   const char* stand_in = nullptr;  // The one frame of a site with no stack.
   std::shared_ptr<const ScopeNode> scope;
@@ -29,13 +29,13 @@ struct Site {
   Origin origin;
 };
 
-using SitePtr = std::shared_ptr<Site>;
+using SitePtr = std::shared_ptr<SampleSite>;
 
 inline constexpr char kUnsampledFrame[] = "(unsampled)";
 inline constexpr char kSignalBlockedFrame[] = "(signal blocked)";
 
 inline SitePtr StandInSite(const char* frame) {
-  SitePtr site = std::make_shared<Site>();
+  SitePtr site = std::make_shared<SampleSite>();
   site->stand_in = frame;
   return site;
 }

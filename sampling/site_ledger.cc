@@ -13,7 +13,7 @@ constexpr int64_t kMaxBalanceSightings = 3;
 // A site that this many sightings have missed is no longer in use.
 constexpr int64_t kExpirySightings = 16;
 
-bool SamePlace(const Site& a, const Site& b) {
+bool SamePlace(const SampleSite& a, const SampleSite& b) {
   return a.stack == b.stack && a.stand_in == b.stand_in && a.scope == b.scope &&
          a.fiber == b.fiber && a.declared == b.declared &&
          a.numa_node == b.numa_node;

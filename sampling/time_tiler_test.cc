@@ -1,4 +1,4 @@
-#include "sampling/thread_track.h"
+#include "sampling/time_tiler.h"
 
 #include <gtest/gtest.h>
 
@@ -64,7 +64,7 @@ class Simulation {
     return {now_ns_, cpu_ns_, ready_ns_, sleeps_, 0, 1, -1, kind};
   }
 
-  void Take(const ThreadTrack::Span& span) {
+  void Take(const TimeTiler::Span& span) {
     EXPECT_EQ(span.start_ns, covered_ns_);
     EXPECT_GT(span.end_ns, span.start_ns);
     covered_ns_ = span.end_ns;
@@ -74,7 +74,7 @@ class Simulation {
   }
 
   void Add(const ThreadEvent& event, uint64_t place) {
-    SitePtr site = std::make_shared<Site>();
+    SitePtr site = std::make_shared<SampleSite>();
     site->stack = {place};
     track_.Add(event, site, [&](const auto& span) { Take(span); });
   }
@@ -149,17 +149,17 @@ class Simulation {
   int64_t count_ = 0;
   std::map<std::pair<ThreadState, uint64_t>, double> truth_;
   std::map<std::pair<ThreadState, uint64_t>, double> seen_;
-  ThreadTrack track_;
+  TimeTiler track_;
 };
 
-TEST(ThreadTrack, SplitsUserTimeAndCountsEachTick) {
+TEST(TimeTiler, SplitsUserTimeAndCountsEachTick) {
   Simulation run(/*perf=*/true, kPace.steady_look_ns);
   run.Loop({{Doing::kUser, 900, 1}, {Doing::kUser, 300, 2}}, 5);
   run.ExpectTruth(0.01);
   EXPECT_NEAR(run.count(), 5000, 5);
 }
 
-TEST(ThreadTrack, GivesKernelTimeToSystemCallsOfAnyLength) {
+TEST(TimeTiler, GivesKernelTimeToSystemCallsOfAnyLength) {
   for (const bool perf : {true, false}) {
     for (const int64_t us : {150, 700, 2300, 11000}) {
       SCOPED_TRACE(testing::Message() << "perf " << perf << ", us " << us);
@@ -170,7 +170,7 @@ TEST(ThreadTrack, GivesKernelTimeToSystemCallsOfAnyLength) {
   }
 }
 
-TEST(ThreadTrack, ShortSystemCallsKeepTheirShareBesideLongOnes) {
+TEST(TimeTiler, ShortSystemCallsKeepTheirShareBesideLongOnes) {
   Simulation run(/*perf=*/true, kPace.steady_look_ns);
   run.Loop({{Doing::kUser, 2000, 1},
             {Doing::kKernel, 9000, 2},
@@ -180,7 +180,7 @@ TEST(ThreadTrack, ShortSystemCallsKeepTheirShareBesideLongOnes) {
   run.ExpectTruth(0.015);
 }
 
-TEST(ThreadTrack, StatesFollowTheKernelAndSleepsKeepTheirShare) {
+TEST(TimeTiler, StatesFollowTheKernelAndSleepsKeepTheirShare) {
   for (const int64_t us : {200, 3000, 40000}) {
     SCOPED_TRACE(us);
     Simulation run(/*perf=*/true, kPace.period_ns);
@@ -195,7 +195,7 @@ TEST(ThreadTrack, StatesFollowTheKernelAndSleepsKeepTheirShare) {
   }
 }
 
-TEST(ThreadTrack, APreemptedThreadIsNeverSuspended) {
+TEST(TimeTiler, APreemptedThreadIsNeverSuspended) {
   Simulation run(/*perf=*/true, kPace.steady_look_ns);
   run.Loop({{Doing::kUser, 3000, 1}, {Doing::kReady, 21000, 1}}, 5);
   run.ExpectTruth(0.001);
@@ -205,7 +205,7 @@ class TrackSpans : public testing::Test {
  protected:
   SitePtr Add(Kind kind, int64_t time_us, int64_t cpu_us,
               ThreadState declared = ThreadState::kUnknown) {
-    SitePtr site = std::make_shared<Site>();
+    SitePtr site = std::make_shared<SampleSite>();
     site->stack = {static_cast<uint64_t>(time_us)};
     site->declared = declared;
     event_.kind = kind;
@@ -220,8 +220,8 @@ class TrackSpans : public testing::Test {
   }
 
   ThreadEvent event_ = {0, 0, 0, 0, kNsPerMs};
-  ThreadTrack track_{event_, kPace};
-  std::vector<ThreadTrack::Span> spans_;
+  TimeTiler track_{event_, kPace};
+  std::vector<TimeTiler::Span> spans_;
 };
 
 TEST_F(TrackSpans, ATicksSpanLiesAroundIt) {

@@ -1,4 +1,4 @@
-#include "sampling/thread_track.h"
+#include "sampling/time_tiler.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -21,7 +21,7 @@ constexpr int64_t kSystemCallPatienceNs = 5 * kNsPerSecond;
 
 }  // namespace
 
-ThreadTrack::ThreadTrack(const ThreadEvent& first, const Pace& pace)
+TimeTiler::TimeTiler(const ThreadEvent& first, const Pace& pace)
     : reuse_ns_(pace.reuse_ns),
       time_ns_(first.time_ns),
       cpu_ns_(first.cpu_ns),
@@ -32,7 +32,7 @@ ThreadTrack::ThreadTrack(const ThreadEvent& first, const Pace& pace)
       labels_(first.cpu_ns, pace.timer_ns),
       sleep_sites_(std::max(pace.period_ns, pace.steady_look_ns / 4)) {}
 
-void ThreadTrack::Add(const ThreadEvent& event, SitePtr site, Sink sink) {
+void TimeTiler::Add(const ThreadEvent& event, SitePtr site, Sink sink) {
   switch (event.kind) {
     case ThreadEvent::Kind::kTick:
     case ThreadEvent::Kind::kUserTick:
@@ -58,7 +58,7 @@ void ThreadTrack::Add(const ThreadEvent& event, SitePtr site, Sink sink) {
   }
 }
 
-bool ThreadTrack::SleptBefore(const ThreadEvent& event) {
+bool TimeTiler::SleptBefore(const ThreadEvent& event) {
   if (event.sleeps == ThreadEvent::kUnknown) {
     return event.time_ns - slept_ns_ < kPatienceNs;
   }
@@ -68,8 +68,8 @@ bool ThreadTrack::SleptBefore(const ThreadEvent& event) {
   return true;
 }
 
-void ThreadTrack::CloseGap(int64_t time_ns, int64_t cpu_ns, bool may_have_slept,
-                           SitePtr sleep) {
+void TimeTiler::CloseGap(int64_t time_ns, int64_t cpu_ns, bool may_have_slept,
+                         SitePtr sleep) {
   time_ns = std::max(time_ns, asleep_until_ns_);
   const int64_t wall_ns = time_ns - time_ns_;
   const int64_t known_sleep_ns = asleep_until_ns_ - time_ns_;
@@ -87,13 +87,13 @@ void ThreadTrack::CloseGap(int64_t time_ns, int64_t cpu_ns, bool may_have_slept,
   cpu_ns_ += run_ns;
 }
 
-void ThreadTrack::CloseKnownSleep() {
+void TimeTiler::CloseKnownSleep() {
   if (asleep_until_ns_ > time_ns_) {
     CloseGap(asleep_until_ns_, cpu_ns_, true, sleep_);
   }
 }
 
-void ThreadTrack::AddTick(const ThreadEvent& tick, SitePtr site) {
+void TimeTiler::AddTick(const ThreadEvent& tick, SitePtr site) {
   CloseGap(tick.time_ns, tick.cpu_ns, SleptBefore(tick), nullptr);
   if (std::exchange(signal_blocked_, false)) {
     // This one was pending, and shows only where the signal was unblocked.
@@ -104,7 +104,7 @@ void ThreadTrack::AddTick(const ThreadEvent& tick, SitePtr site) {
   }
 }
 
-void ThreadTrack::AddLook(const ThreadEvent& look, SitePtr site) {
+void TimeTiler::AddLook(const ThreadEvent& look, SitePtr site) {
   if (look.kind == ThreadEvent::Kind::kAsleep) {
     site->reused = true;
     site = sleep_sites_.Credit(std::move(site), look.time_ns - look_ns_);
@@ -127,7 +127,7 @@ void ThreadTrack::AddLook(const ThreadEvent& look, SitePtr site) {
   SplitGaps(look.ready_ns);
 }
 
-void ThreadTrack::AddExit(const ThreadEvent& exit) {
+void TimeTiler::AddExit(const ThreadEvent& exit) {
   if (exit.cpu_ns != ThreadEvent::kUnknown) {
     CloseGap(exit.time_ns, exit.cpu_ns, SleptBefore(exit), nullptr);
   } else if (sleep_) {
@@ -138,7 +138,7 @@ void ThreadTrack::AddExit(const ThreadEvent& exit) {
 
 // Time off the core is all stalled in a gap with no sleep. The other gaps share
 // what is left of the kernel's ready time.
-void ThreadTrack::SplitGaps(int64_t ready_ns) {
+void TimeTiler::SplitGaps(int64_t ready_ns) {
   if (ready_ns != ThreadEvent::kUnknown) {
     if (ready_ns_ != ThreadEvent::kUnknown) {
       unplaced_ready_ns_ += ready_ns - ready_ns_;
@@ -174,7 +174,7 @@ void ThreadTrack::SplitGaps(int64_t ready_ns) {
   gaps_.clear();
 }
 
-void ThreadTrack::LayOut(const Gap& gap, int64_t stalled_ns) {
+void TimeTiler::LayOut(const Gap& gap, int64_t stalled_ns) {
   int64_t time_ns = gap.start_ns;
   int64_t cpu_ns = gap.start_cpu_ns;
   const auto add = [&](ThreadState state, int64_t ns, const SitePtr& site) {
@@ -206,7 +206,7 @@ void ThreadTrack::LayOut(const Gap& gap, int64_t stalled_ns) {
   add(ThreadState::kSuspended, after_ns, gap.sleep_after);
 }
 
-bool ThreadTrack::ResolvePiece(Piece& piece, bool force, Sink sink) {
+bool TimeTiler::ResolvePiece(Piece& piece, bool force, Sink sink) {
   if (!piece.site && piece.state == ThreadState::kSuspended) {
     piece.site = sleep_sites_.Pay(piece.end_ns - piece.start_ns);
     if (!piece.site && !force) return false;
@@ -233,7 +233,7 @@ bool ThreadTrack::ResolvePiece(Piece& piece, bool force, Sink sink) {
   return true;
 }
 
-void ThreadTrack::Resolve(int64_t force_before_ns, Sink sink) {
+void TimeTiler::Resolve(int64_t force_before_ns, Sink sink) {
   auto piece = pieces_.begin();
   while (piece != pieces_.end() &&
          ResolvePiece(*piece, piece->start_ns < force_before_ns, sink)) {
@@ -242,8 +242,8 @@ void ThreadTrack::Resolve(int64_t force_before_ns, Sink sink) {
   pieces_.erase(pieces_.begin(), piece);
 }
 
-void ThreadTrack::Append(const Piece& piece, int64_t end_ns,
-                         const SitePtr& site, Sink sink) {
+void TimeTiler::Append(const Piece& piece, int64_t end_ns, const SitePtr& site,
+                       Sink sink) {
   const ThreadState state =
       site->declared != ThreadState::kUnknown ? site->declared : piece.state;
   if (open_span_.site != site || open_span_.state != state) {
@@ -260,12 +260,12 @@ void ThreadTrack::Append(const Piece& piece, int64_t end_ns,
   }
 }
 
-void ThreadTrack::EmitOpenSpan(Sink sink) {
+void TimeTiler::EmitOpenSpan(Sink sink) {
   if (open_span_.site) sink(open_span_);
   open_span_.site = nullptr;
 }
 
-void ThreadTrack::Flush(Sink sink) {
+void TimeTiler::Flush(Sink sink) {
   if (sleep_) return Settle(sink);
   const bool in_system_call = labels_.IsOverdue(cpu_ns_) && !signal_blocked_;
   Resolve(time_ns_ - (in_system_call ? kSystemCallPatienceNs : kPatienceNs),
@@ -273,7 +273,7 @@ void ThreadTrack::Flush(Sink sink) {
   EmitOpenSpan(sink);
 }
 
-void ThreadTrack::Settle(Sink sink) {
+void TimeTiler::Settle(Sink sink) {
   CloseKnownSleep();
   SplitGaps(ThreadEvent::kUnknown);
   Resolve(INT64_MAX, sink);

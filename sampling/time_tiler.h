@@ -1,5 +1,5 @@
-#ifndef LIBPROF_SAMPLING_THREAD_TRACK_H_
-#define LIBPROF_SAMPLING_THREAD_TRACK_H_
+#ifndef LIBPROF_SAMPLING_TIME_TILER_H_
+#define LIBPROF_SAMPLING_TIME_TILER_H_
 
 #include <cstdint>
 #include <vector>
@@ -16,7 +16,7 @@ namespace prof {
 // Turns one thread's events into spans that tile its time. How much it ran and
 // how long it was ready come from the kernel's totals; ticks and looks only say
 // where. Pure: it reads no clock.
-class ThreadTrack {
+class TimeTiler {
  public:
   struct Span {
     int64_t start_ns = 0;
@@ -27,7 +27,7 @@ class ThreadTrack {
   };
   using Sink = absl::FunctionRef<void(const Span&)>;
 
-  ThreadTrack(const ThreadEvent& first, const Pace& pace);
+  TimeTiler(const ThreadEvent& first, const Pace& pace);
 
   // `site` is that of a tick, or of kAsleep.
   void Add(const ThreadEvent& event, SitePtr site, Sink sink);
@@ -100,4 +100,4 @@ class ThreadTrack {
 
 }  // namespace prof
 
-#endif  // LIBPROF_SAMPLING_THREAD_TRACK_H_
+#endif  // LIBPROF_SAMPLING_TIME_TILER_H_
