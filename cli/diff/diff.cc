@@ -1,6 +1,166 @@
 #include "cli/diff/diff.h"
 
+#include <algorithm>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "cli/input/recordings.h"
+#include "cli/input/terminal.h"
+#include "report/diff/diff_report.h"
+
 namespace prof {
-int DiffCommand(const Arguments&) { return kExitError; }
+namespace {
+
+constexpr int kExitRegression = 1;
+
+enum class DiffFormat { kText, kJson, kMarkdown, kSvg };
+
+struct DiffRequest {
+  Input input;
+  SiteOptions sites;
+  std::optional<Metric> metric;
+  std::optional<double> threshold_percent;
+  DiffFormat format = DiffFormat::kText;
+  size_t top = 10;
+};
+
+CommandLine DiffCommandLine(DiffRequest& request) {
+  CommandLine command{
+      "diff",
+      "BASE NEW [options]\n       prof diff BASE... --vs NEW... [options]",
+      "Compares the totals of two sides, and ranks what changed. Each is a "
+      "recording,\n"
+      "a trace, or a directory of runs. Exits with 1 on a regression, 2 on an "
+      "error.",
+      {{"metric", 0, "NAME", "what to compare (default: cpu, else gpu_time)",
+        StoreMetricIn(request.metric)},
+       {"fail-above", 0, "PERCENT",
+        "the rise that fails (10%; with several runs, 5%)",
+        [&request](std::string_view value) {
+          return StorePercentIn(request.threshold_percent.emplace())(value);
+        }},
+       {"format", 0, "FORMAT", "text, json, markdown, or svg for a flame graph",
+        StoreChoiceIn<DiffFormat, DiffFormat>(
+            request.format, {{"text", DiffFormat::kText},
+                             {"json", DiffFormat::kJson},
+                             {"markdown", DiffFormat::kMarkdown},
+                             {"svg", DiffFormat::kSvg}})},
+       {"json", 0, "", "the same as --format json",
+        [&request](std::string_view) {
+          request.format = DiffFormat::kJson;
+          return absl::OkStatus();
+        }},
+       {"top", 'n', "N", "rows in each list; 0 for all",
+        StoreLimitIn(request.top)}},
+      {"prof diff before.prof after.prof --fail-above 10%",
+       "prof diff base_runs/ new_runs/ --metric gpu_idle_cause",
+       "prof diff base*.prof --vs new*.prof --format markdown",
+       "prof diff before.prof after.prof --format svg > diff.svg"}};
+  request.input.AddFlags(command.flags);
+  AddSiteFlags(command.flags, request.sites);
+  return command;
+}
+
+// The rank that a whole profile is of, or -1.
+int32_t RankOf(const Profile& profile) {
+  std::set<int32_t> ranks;
+  for (const Process& process : profile.timeline.processes()) {
+    if (process.rank >= 0) ranks.insert(process.rank);
+  }
+  return ranks.size() == 1 ? *ranks.begin() : -1;
+}
+
+// Each recording is a run, but those of a job's ranks are one between them: a
+// new run starts when a rank comes again.
+absl::Status ReadSide(const DiffRequest& request, const Arguments& paths,
+                      Side side, std::optional<Runs>& runs) {
+  const absl::StatusOr<Arguments> files = ListRecordings(paths);
+  if (!files.ok()) return files.status();
+  absl::Status status;
+  std::set<int32_t> ranks_in_run;
+  const auto add = [&](const std::string& file,
+                       const absl::StatusOr<Profile>& profile) {
+    if (!profile.ok()) {
+      const std::string_view why = profile.status().message();
+      return absl::StrContains(why, file)
+                 ? profile.status()
+                 : absl::InvalidArgumentError(absl::StrCat(file, ": ", why));
+    }
+    const auto is_empty = [](const std::vector<Cost>& costs) {
+      return costs.empty();
+    };
+    if (request.input.filter.empty() &&
+        std::all_of(profile->costs.begin(), profile->costs.end(), is_empty)) {
+      return absl::FailedPreconditionError(
+          absl::StrCat(file, ": it has no samples and no GPU work to compare"));
+    }
+    const int32_t rank = RankOf(*profile);
+    if (rank < 0 || ranks_in_run.count(rank) > 0) ranks_in_run.clear();
+    if (!runs)
+      runs.emplace(request.metric.value_or(DefaultMetric(*profile)),
+                   request.sites);
+    runs->Add(side, *profile, /*starts_run=*/ranks_in_run.empty());
+    if (rank >= 0) ranks_in_run.insert(rank);
+    return absl::OkStatus();
+  };
+  ReadEach(
+      *files, request.input,
+      [&](const std::string& file, const absl::StatusOr<Profile>& profile) {
+        return [&] { status.Update(add(file, profile)); };
+      });
+  return status;
+}
+
+std::string Render(DiffFormat format, const Runs& runs,
+                   const Comparison& comparison) {
+  switch (format) {
+    case DiffFormat::kJson:
+      return DiffJson(comparison) + "\n";
+    case DiffFormat::kMarkdown:
+      return DiffMarkdown(comparison);
+    case DiffFormat::kSvg:
+      return DiffFlameGraph(runs, comparison);
+    case DiffFormat::kText:
+      break;
+  }
+  return DiffText(comparison, {OutputColumns(), OutputTakesColour()});
+}
+
+}  // namespace
+
+int DiffCommand(const Arguments& arguments) {
+  DiffRequest request;
+  CommandLine command = DiffCommandLine(request);
+  Arguments paths;
+  std::optional<size_t> base_count;
+  command.flags.insert(
+      command.flags.begin(),
+      {"vs", 0, "", "ends the base runs, and starts the new ones",
+       [&](std::string_view) {
+         if (base_count) return absl::InvalidArgumentError("given twice");
+         base_count = paths.size();
+         return absl::OkStatus();
+       }});
+  if (const auto status = command.Parse(arguments, paths)) return *status;
+  if (!base_count && paths.size() == 2) base_count = 1;
+  if (base_count.value_or(0) == 0 || *base_count == paths.size()) {
+    return command.Fail("name two sides: BASE NEW, or BASE... --vs NEW...");
+  }
+
+  const auto middle = paths.begin() + static_cast<ptrdiff_t>(*base_count);
+  std::optional<Runs> runs;
+  absl::Status status = ReadSide(request, {paths.begin(), middle}, kBase, runs);
+  if (status.ok())
+    status = ReadSide(request, {middle, paths.end()}, kNew, runs);
+  if (!status.ok()) return command.Fail(status);
+  const Comparison comparison =
+      Compare(*runs, request.threshold_percent, request.top);
+  status = Print(Render(request.format, *runs, comparison));
+  if (!status.ok()) return command.Fail(status);
+  return comparison.verdict == Verdict::kRegression ? kExitRegression : 0;
+}
 
 }  // namespace prof

@@ -1,9 +1,12 @@
 #include "cli/report/report.h"
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "cli/input/input.h"
+#include "cli/input/recordings.h"
 #include "cli/input/terminal.h"
 #include "report/json/json_report.h"
+#include "report/ranks/job_report.h"
 #include "report/tables/range_table.h"
 #include "report/text/text_report.h"
 
@@ -14,6 +17,7 @@ struct ReportRequest {
   Input input;
   TextReportOptions text;
   bool json = false;
+  bool ranks = false;
   size_t top = 0;  // 0: the default of the output.
 };
 
@@ -21,11 +25,13 @@ CommandLine ReportCommandLine(ReportRequest& request) {
   TextReportOptions& text = request.text;
   CommandLine command{
       "report",
-      "FILE... [options]",
+      "FILE...|DIR [options]",
       "Says where the time went, what kept the GPU idle and what the CPU "
       "waited for.\n"
       "A FILE is a recording, a PyTorch trace or an Nsight Systems SQLite "
-      "export.",
+      "export.\n"
+      "A DIR holds a recording of each rank of a job: the report names the "
+      "straggler.",
       {{"json", 0, "", "print JSON", StoreIn(request.json)},
        {"top", 'n', "N", "rows in each list; 0 for all",
         StoreLimitIn(request.top)},
@@ -41,9 +47,12 @@ CommandLine ReportCommandLine(ReportRequest& request) {
                                               {"bottom-up", Tree::kBottomUp}})},
        {"min-share", 0, "PERCENT", "the smallest branch of a tree (default 1%)",
         StorePercentIn(text.least_percent)},
+       {"ranks", 0, "", "compare the FILEs as ranks, as is done for a DIR",
+        StoreIn(request.ranks)},
        {"requests", 0, "NAME", "a server's request ranges (default *request*)",
         StoreIn(text.requests)}},
-      {"prof report app.prof", "prof report trace.json.gz --json",
+      {"prof report app.prof", "prof report ranks/",
+       "prof report trace.json.gz --json",
        "prof report app.prof --metric gpu_idle_cause --by range",
        "prof report app.prof --tree bottom-up --thread 'worker*' --from 2s",
        "prof report app.prof --framework mylib:: --function Solve"}};
@@ -52,28 +61,64 @@ CommandLine ReportCommandLine(ReportRequest& request) {
   return command;
 }
 
-absl::StatusOr<std::string> ReportOnFiles(const ReportRequest& request,
-                                          const Arguments& files) {
+absl::StatusOr<std::string> ReportOnProfile(const ReportRequest& request,
+                                            const Arguments& files) {
   const absl::StatusOr<Profile> profile = request.input.Read(files);
   if (!profile.ok()) return profile.status();
-  TextReportOptions text = request.text;
+  const TextReportOptions& text = request.text;
   if (!text.requests.empty() &&
       !FindRequests(*profile, text.requests, text.sites)) {
     return absl::NotFoundError(absl::StrCat(
         "--requests: no range in the profile matches '", text.requests, "'"));
   }
-  if (request.json) {
-    JsonReportOptions options;
-    if (request.top != 0) options.top = request.top;
-    options.sites = text.sites;
-    options.requests = text.requests;
-    return JsonReport(*profile, options) + "\n";
+  if (!request.json) return TextReport(*profile, text);
+  return JsonReport(*profile, {text.top, text.sites, text.requests}) + "\n";
+}
+
+absl::StatusOr<std::string> ReportOnRanks(const ReportRequest& request,
+                                          const Arguments& files) {
+  Job job;
+  absl::Status first_error;
+  ReadEach(
+      files, request.input,
+      [&](const std::string& file,
+          const absl::StatusOr<Profile>& profile) -> std::function<void()> {
+        if (profile.ok()) {
+          return
+              [&, digests = DigestRanks(*profile, file, request.text.sites)] {
+                job.Add(*profile, digests);
+              };
+        }
+        return [&] {
+          first_error.Update(profile.status());
+          const std::string_view why = profile.status().message();
+          job.Skip(absl::StrContains(why, file)
+                       ? std::string(why)
+                       : absl::StrCat(file, ": ", why));
+        };
+      });
+  if (job.ranks().empty()) return first_error;
+  return request.json ? JobJson(job, request.text.top) + "\n"
+                      : JobText(job, request.text);
+}
+
+absl::StatusOr<std::string> Report(ReportRequest& request,
+                                   const Arguments& paths) {
+  const TextReportOptions& text = request.text;
+  const bool is_one_view = text.tree != Tree::kNone || text.group_by;
+  if (is_one_view && request.ranks)
+    return absl::InvalidArgumentError(
+        "--ranks goes with neither --tree nor --by");
+  if (request.ranks ||
+      (!is_one_view && paths.size() == 1 && IsDirectory(paths[0]))) {
+    const absl::StatusOr<Arguments> files = ListRecordings(paths);
+    if (!files.ok()) return files.status();
+    if (request.ranks || files->size() > 1)
+      return ReportOnRanks(request, *files);
   }
-  // A report of one list has room for a longer one.
-  constexpr size_t kRowsOfOneList = 25;
-  if (text.metric || text.group_by) text.top = kRowsOfOneList;
-  if (request.top != 0) text.top = request.top;
-  return TextReport(*profile, text);
+  request.input.load.keep_timeline =
+      request.json || !(is_one_view || text.metric);
+  return ReportOnProfile(request, paths);
 }
 
 }  // namespace
@@ -87,9 +132,12 @@ int ReportCommand(const Arguments& arguments) {
   if (text.tree != Tree::kNone && (request.json || text.group_by)) {
     return command.Fail("--tree goes with neither --json nor --by");
   }
+  const bool is_long_list = request.json || text.metric || text.group_by;
+  if (is_long_list) request.text.top = JsonReportOptions().top;
+  if (request.top != 0) request.text.top = request.top;
   request.text.style = {OutputColumns(), OutputTakesColour()};
 
-  const absl::StatusOr<std::string> report = ReportOnFiles(request, files);
+  const absl::StatusOr<std::string> report = Report(request, files);
   const absl::Status status = report.ok() ? Print(*report) : report.status();
   return status.ok() ? 0 : command.Fail(status);
 }

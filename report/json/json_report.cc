@@ -13,17 +13,6 @@ namespace {
 // Raised only when a field changes its meaning or goes.
 constexpr int kJsonVersion = 1;
 
-using MetricTotals = std::array<int64_t, kMetricCount>;
-
-void WriteTotals(JsonWriter& json, const MetricTotals& totals) {
-  json.Key("totals").BeginObject();
-  for (size_t i = 0; i < kMetricCount; ++i) {
-    if (totals[i] != 0)
-      json.Field(Describe(static_cast<Metric>(i)).name, totals[i]);
-  }
-  json.EndObject();
-}
-
 void WriteTotalsAndThreads(JsonWriter& json, const Profile& profile) {
   const Timeline& timeline = profile.timeline;
   MetricTotals all{};
@@ -34,7 +23,7 @@ void WriteTotalsAndThreads(JsonWriter& json, const Profile& profile) {
       by_thread[Index(cost.thread)][metric] += cost.value;
     }
   }
-  WriteTotals(json, all);
+  WriteTotalsField(json, all);
   json.Key("threads").BeginArray();
   for (size_t i = 1; i < by_thread.size(); ++i) {
     const Thread& thread = timeline.threads()[i];
@@ -43,13 +32,16 @@ void WriteTotalsAndThreads(JsonWriter& json, const Profile& profile) {
         .Field("tid", thread.tid)
         .Field("name", timeline.stacks[thread.name])
         .Field("main", thread.is_main);
-    WriteTotals(json, by_thread[i]);
+    WriteTotalsField(json, by_thread[i]);
     json.EndObject();
   }
   json.EndArray();
 }
 
 void WriteProcesses(JsonWriter& json, const Timeline& timeline) {
+  std::vector<std::vector<Property>> properties(timeline.processes().size());
+  for (const Property& property : timeline.properties)
+    properties[Index(property.process)].push_back(property);
   json.Key("processes").BeginArray();
   for (uint32_t i = 1; i < timeline.processes().size(); ++i) {
     const Process& process = timeline.processes()[i];
@@ -60,8 +52,7 @@ void WriteProcesses(JsonWriter& json, const Timeline& timeline) {
     if (process.rank >= 0) json.Field("rank", process.rank);
     if (process.cores > 0) json.Field("cores", process.cores);
     json.Key("properties").BeginObject();
-    for (const Property& property : timeline.properties) {
-      if (Index(property.process) != i) continue;
+    for (const Property& property : properties[i]) {
       json.Field(timeline.stacks[property.key],
                  timeline.stacks[property.value]);
     }
@@ -144,6 +135,15 @@ void WriteTopSites(JsonWriter& json, const Profile& profile, GroupBy group_by,
 
 }  // namespace
 
+void WriteTotalsField(JsonWriter& json, const MetricTotals& totals) {
+  json.Key("totals").BeginObject();
+  for (size_t i = 0; i < kMetricCount; ++i) {
+    if (totals[i] != 0)
+      json.Field(Describe(static_cast<Metric>(i)).name, totals[i]);
+  }
+  json.EndObject();
+}
+
 void WriteSiteFields(JsonWriter& json, const Site& site) {
   const auto unless_empty = [&](std::string_view key, std::string_view text) {
     if (!text.empty()) json.Field(key, text);
@@ -157,17 +157,19 @@ void WriteSiteFields(JsonWriter& json, const Site& site) {
   unless_empty("state", site.state);
 }
 
-std::string JsonReport(const Profile& profile,
-                       const JsonReportOptions& options) {
-  JsonWriter json;
-  json.BeginObject()
-      .Field("version", kJsonVersion)
-      .Field("duration_ns", profile.duration_ns);
+void WriteOverviewFields(JsonWriter& json, const Profile& profile) {
+  json.Field("version", kJsonVersion).Field("duration_ns", profile.duration_ns);
   WriteTotalsAndThreads(json, profile);
   WriteProcesses(json, profile.timeline);
   WriteDevices(json, profile);
   WriteMarkers(json, profile);
   WriteCaveats(json, profile.timeline);
+}
+
+std::string JsonReport(const Profile& profile,
+                       const JsonReportOptions& options) {
+  JsonWriter json;
+  WriteOverviewFields(json.BeginObject(), profile);
   WriteTopSites(json.Key("by_site"), profile, GroupBy::kSite, options);
   WriteTopSites(json.Key("by_function"), profile, GroupBy::kFunction, options);
   WriteTopSites(json.Key("by_range"), profile, GroupBy::kScope, options);

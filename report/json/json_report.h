@@ -1,7 +1,9 @@
 #ifndef LIBPROF_REPORT_JSON_JSON_REPORT_H_
 #define LIBPROF_REPORT_JSON_JSON_REPORT_H_
 
+#include <array>
 #include <cstddef>
+#include <cstdint>
 #include <string>
 
 #include "profiler/profile.h"
@@ -20,6 +22,12 @@ struct JsonReportOptions {
 // It is safe inside an HTML script element.
 std::string JsonReport(const Profile& profile,
                        const JsonReportOptions& options = {});
+
+// Adds the fields that need neither stacks nor a timeline to the open object.
+void WriteOverviewFields(JsonWriter& json, const Profile& profile);
+
+using MetricTotals = std::array<int64_t, kMetricCount>;
+void WriteTotalsField(JsonWriter& json, const MetricTotals& totals);
 
 // Adds the fields that name a site to the open object.
 void WriteSiteFields(JsonWriter& json, const Site& site);

@@ -4,6 +4,7 @@
 #include <map>
 #include <tuple>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "report/strings/names.h"
 #include "report/strings/printable.h"
@@ -39,6 +40,7 @@ class SiteRows {
     ++turn_;
     Row& row = rows_[KeyOf(own)];
     row.self += value;
+    row.self_by_callee[own.callee] += value;
     if (group_by_ == GroupBy::kFunction)
       row.self_by_line[{own.file, own.line}] += value;
     if (row.heaviest_self == 0 || value > row.heaviest_self) {
@@ -68,6 +70,10 @@ class SiteRows {
       Site& site = sites.emplace_back(row.site);
       site.self = row.self;
       site.total = row.total;
+      site.callee = "";
+      for (const auto& [callee, value] : row.self_by_callee) {
+        if (value > row.self / 2) site.callee = callee;
+      }
       int64_t most = 0;
       for (const auto& [line, value] : row.self_by_line) {
         if (value <= most) continue;
@@ -90,6 +96,7 @@ class SiteRows {
     int64_t heaviest_total = 0;
     uint64_t turn = 0;
     std::map<std::pair<Text, uint32_t>, int64_t> self_by_line;
+    std::map<Text, int64_t> self_by_callee;
   };
 
   Key KeyOf(const Site& site) const {
@@ -183,12 +190,23 @@ int64_t Total(const Profile& profile, Metric metric,
   return total;
 }
 
+bool IsMpiFunction(std::string_view name) {
+  return absl::StartsWithIgnoreCase(name, "mpi_") ||
+         absl::StartsWithIgnoreCase(name, "pmpi_") ||
+         absl::StartsWith(name, "ompi_");
+}
+
 Site SiteOf(const StackTable& stacks, const Place& place) {
   Site site = SiteOfFrame(stacks, place.line);
   if (site.function.empty()) site.function = kUntracedName;
   site.operation = stacks.Name(place.op != FrameId{} ? place.op : place.api);
   site.state = stacks.Name(place.state);
   site.callee = stacks.Name(place.callee);
+  if (site.operation.empty() && IsMpiFunction(site.callee)) {
+    // Each function has a second name, for tools: PMPI_Wait is MPI_Wait.
+    site.operation = site.callee.substr(
+        absl::StartsWithIgnoreCase(site.callee, "p") ? 1 : 0);
+  }
   return site;
 }
 

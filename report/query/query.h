@@ -28,11 +28,11 @@ struct Site {
   std::string_view file = "";
   uint32_t line = 0;  // Of a function: its heaviest line.
   std::string_view module = "";
-  // By site only. The kernel, copy or set; else the CUDA API function.
+  // By site only. The kernel, copy or set; else the CUDA or MPI function.
   std::string_view operation = "";
   // By site only: "(queued)" or "(not started)", for work that was not running.
   std::string_view state = "";
-  // By site only: the library function that the line calls in `stack`.
+  // By site only: the library function that has most of `self`, if one has.
   std::string_view callee = "";
   StackId stack{};    // The heaviest stack that counts in it.
   int64_t self = 0;   // The rows' selves add up to the metric's total.
@@ -65,6 +65,9 @@ std::vector<std::pair<StackId, int64_t>> SumByStack(
 std::vector<Site> SumBySite(
     const StackTable& stacks, SiteFinder& finder,
     const std::vector<std::pair<StackId, int64_t>>& values);
+
+// In any binding.
+bool IsMpiFunction(std::string_view name);
 
 // The site of one stack, with no values.
 Site SiteOf(const StackTable& stacks, SiteFinder& finder, StackId stack);

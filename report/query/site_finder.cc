@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <string_view>
-#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -48,25 +47,13 @@ bool IsProfilersStep(std::string_view name) {
   return absl::StartsWith(name, "ProfilerStep#");
 }
 
-// A frame, as patterns see it. Paths get a leading '/', so that "/torch/" also
-// matches a relative one.
-struct FrameText {
-  std::string name;
-  std::string file;
-  std::string library;
-
-  bool Matches(std::string_view pattern) const {
-    if (absl::StrContains(pattern, "::")) return Starts(name, pattern);
-    if (!absl::StrContains(pattern, '/'))
-      return Starts(FileName(library), pattern);
-    const std::string anywhere = absl::StrCat("*", pattern, "*");
-    return MatchesPattern(anywhere, file) || MatchesPattern(anywhere, library);
-  }
-
-  static bool Starts(std::string_view text, std::string_view pattern) {
-    return !text.empty() && MatchesPattern(absl::StrCat(pattern, "*"), text);
-  }
-};
+bool MatchesAny(const std::vector<std::string>& patterns,
+                std::string_view text) {
+  return std::any_of(patterns.begin(), patterns.end(),
+                     [&](const std::string& pattern) {
+                       return MatchesPattern(pattern, text);
+                     });
+}
 
 // nvcc gives each kernel a host function of the same name, which calls a stub.
 bool IsHostSideOfKernel(std::string_view name, std::string_view callee,
@@ -96,33 +83,52 @@ std::vector<std::string> DefaultFrameworks() {
           "libomp",      "libiomp"};
 }
 
-SiteFinder::SiteFinder(const StackTable& stacks, SiteOptions options)
+SiteFinder::SiteFinder(const StackTable& stacks, const SiteOptions& options)
     : stacks_(stacks),
-      options_(std::move(options)),
-      owners_(stacks.frames().size()),
+      skip_frames_(options.skip_frames),
       places_(stacks.nodes().size()),
-      found_(stacks.nodes().size()) {}
+      found_(stacks.nodes().size()) {
+  const auto add = [&](std::string_view pattern) {
+    if (absl::StrContains(pattern, "::")) {
+      name_patterns_.push_back(absl::StrCat(pattern, "*"));
+    } else if (absl::StrContains(pattern, '/')) {
+      path_patterns_.push_back(absl::StrCat("*", pattern, "*"));
+    } else if (!pattern.empty()) {
+      library_patterns_.push_back(absl::StrCat(pattern, "*"));
+    }
+  };
+  for (const char* pattern : kSystemPatterns) add(pattern);
+  for (const std::string& pattern : options.frameworks) add(pattern);
+  for (auto& owners : owners_) owners.resize(stacks.strings().size());
+}
+
+bool SiteFinder::IsFrameworks(Part part, StringId id) {
+  Owner& owner = owners_[part][Index(id)];
+  if (owner == Owner::kUnknown) {
+    const std::string_view text = stacks_[id];
+    bool matches = false;
+    if (part == kName) {
+      const std::string name = BareName(text);
+      matches = IsSystemFunction(name) || IsProfilersStep(name) ||
+                absl::StartsWith(name, "<built-in ") ||
+                MatchesAny(name_patterns_, name);
+    } else if (!text.empty()) {
+      // The leading '/' lets "/torch/" match a relative path too.
+      matches =
+          MatchesAny(path_patterns_, absl::StrCat("/", text)) ||
+          (part == kLibrary && MatchesAny(library_patterns_, FileName(text)));
+    }
+    owner = matches ? Owner::kFramework : Owner::kUser;
+  }
+  return owner == Owner::kFramework;
+}
 
 bool SiteFinder::IsUsers(FrameId id) {
-  Owner& owner = owners_[Index(id)];
-  if (owner != Owner::kUnknown) return owner == Owner::kUser;
   const Function& function = stacks_.FunctionOf(id);
-  const FrameText text{
-      BareName(stacks_[function.name]),
-      absl::StrCat("/", stacks_[stacks_[id].file]),
-      absl::StrCat("/", stacks_[stacks_[function.module].path])};
-  const auto matches = [&](std::string_view pattern) {
-    return text.Matches(pattern);
-  };
-  const bool is_framework =
-      function.kind == FrameKind::kSynthetic || IsSystemFunction(text.name) ||
-      absl::StartsWith(text.name, "<built-in ") || IsProfilersStep(text.name) ||
-      std::any_of(std::begin(kSystemPatterns), std::end(kSystemPatterns),
-                  matches) ||
-      std::any_of(options_.frameworks.begin(), options_.frameworks.end(),
-                  matches);
-  owner = is_framework ? Owner::kFramework : Owner::kUser;
-  return !is_framework;
+  return function.kind != FrameKind::kSynthetic &&
+         !IsFrameworks(kLibrary, stacks_[function.module].path) &&
+         !IsFrameworks(kFile, stacks_[id].file) &&
+         !IsFrameworks(kName, function.name);
 }
 
 size_t SiteFinder::FindLine(const std::vector<FrameId>& frames,
@@ -146,7 +152,7 @@ size_t SiteFinder::FindLine(const std::vector<FrameId>& frames,
   const bool has_interpreted = last_interpreted < frames.size();
 
   size_t line = frames.size();
-  int to_skip = options_.skip_frames;
+  int to_skip = skip_frames_;
   for (size_t i = end; i-- > 0;) {
     if (!IsUsers(frames[i])) continue;
     // A trace puts the ranges of a library among the lines that called it.
@@ -169,7 +175,7 @@ size_t SiteFinder::FindLine(const std::vector<FrameId>& frames,
   }
   // With only ranges to go by, the operator behind a CUDA call says more than
   // the range around it.
-  const bool by_operator = !api.empty() && options_.skip_frames == 0;
+  const bool by_operator = !api.empty() && skip_frames_ == 0;
   return by_operator && calls_range(line) ? line + 1 : line;
 }
 

@@ -39,7 +39,8 @@ struct Place {
 // Finds the user's line in stacks. The table must outlive it and not grow.
 class SiteFinder {
  public:
-  explicit SiteFinder(const StackTable& stacks, SiteOptions options = {});
+  explicit SiteFinder(const StackTable& stacks,
+                      const SiteOptions& options = {});
 
   const Place& Find(StackId stack);
   // For the stack of a call's record, which has no frame for `api`.
@@ -48,16 +49,21 @@ class SiteFinder {
 
  private:
   enum class Owner : uint8_t { kUnknown, kUser, kFramework };
+  enum Part : uint8_t { kName, kFile, kLibrary, kPartCount };
 
+  bool IsFrameworks(Part part, StringId text);
   bool IsUsers(FrameId frame);
   size_t FindLine(const std::vector<FrameId>& frames, std::string_view api,
                   std::string_view op);
 
   const StackTable& stacks_;
-  SiteOptions options_;
-  std::vector<Owner> owners_;  // By FrameId.
-  std::vector<Place> places_;  // By StackId,
-  std::vector<bool> found_;    // where this is set.
+  int skip_frames_;
+  std::vector<std::string> name_patterns_;
+  std::vector<std::string> path_patterns_;
+  std::vector<std::string> library_patterns_;
+  std::vector<Owner> owners_[kPartCount];  // By StringId.
+  std::vector<Place> places_;              // By StackId,
+  std::vector<bool> found_;                // where this is set.
 };
 
 }  // namespace prof

@@ -1,6 +1,7 @@
 #ifndef LIBPROF_REPORT_TEXT_SECTIONS_H_
 #define LIBPROF_REPORT_TEXT_SECTIONS_H_
 
+#include <string>
 #include <vector>
 
 #include "report/findings/findings.h"
@@ -11,6 +12,7 @@ namespace prof {
 // The parts of the text report. Each writes nothing if it has nothing to say.
 
 void WriteTitle(Page& page, const Profile& profile);
+void WriteSimulationWarning(Page& page, const Profile& profile);
 void WriteSummary(Page& page, const Profile& profile,
                   const TextReportOptions& options);
 void WriteFindings(Page& page, const Findings& findings);
@@ -26,7 +28,8 @@ void WriteRanges(Page& page, const Profile& profile,
 void WriteThreads(Page& page, const Profile& profile, size_t limit);
 void WriteCaveats(Page& page, const Profile& profile);
 
-// The heading of a list of this metric: the question that it answers.
+// The question that a list of this metric answers.
+std::string QuestionOf(Metric metric);
 void WriteMetricHeading(Page& page, const Profile& profile, Metric metric);
 void WriteSelfAndTotal(Page& page, const Profile& profile, const Query& query);
 // The first `limit` sites, and one row for the rest of `total`.

@@ -7,7 +7,6 @@
 #include "report/text/sections.h"
 
 namespace prof {
-namespace {
 
 std::string QuestionOf(Metric metric) {
   switch (metric) {
@@ -36,8 +35,6 @@ std::string QuestionOf(Metric metric) {
   description[0] = absl::ascii_toupper(description[0]);
   return description;
 }
-
-}  // namespace
 
 void WriteSelfAndTotal(Page& page, const Profile& profile, const Query& query) {
   const int64_t total = profile.Total(query.metric);

@@ -97,7 +97,11 @@ void WriteTitle(Page& page, const Profile& profile) {
     absl::StrAppend(&size, ", ", Plural(samples, "sample"));
   }
   page.Heading(ProgramsOf(timeline), size);
-  if (IsSimulated(timeline)) {
+  WriteSimulationWarning(page, profile);
+}
+
+void WriteSimulationWarning(Page& page, const Profile& profile) {
+  if (IsSimulated(profile.timeline)) {
     page.Paragraph(
         "  ",
         "CUDA was simulated: the GPU times below are not those of a real GPU.",
@@ -112,6 +116,8 @@ void WriteSummary(Page& page, const Profile& profile,
   for (const DeviceSummary& device : profile.devices)
     WriteDeviceLine(page, profile.timeline, device);
   WriteAnswer(page, profile, Metric::kCpu, "Hottest", "in", options.sites);
+  WriteAnswer(page, profile, Metric::kSyncWait, "Waiting",
+              "for other ranks or threads in", options.sites);
   WriteAnswer(page, profile, Metric::kGpuIdleCause, "GPU idle", "due to",
               options.sites);
   WriteAnswer(page, profile, Metric::kCpuIdleCause, "CPU waits", "for",

@@ -1,0 +1,97 @@
+#include "cli/input/recordings.h"
+
+#include <sched.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+#include <set>
+#include <thread>
+
+#include "cli/input/terminal.h"
+#include "profiler/format/reader.h"
+
+namespace prof {
+namespace {
+
+// Each reader holds a profile, and a login node's cores are not all ours.
+constexpr int kMostReaders = 16;
+
+size_t ReaderCount() {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) != 0) return kMostReaders;
+  return std::clamp(CPU_COUNT(&cores), 1, kMostReaders);
+}
+
+}  // namespace
+
+bool IsDirectory(const std::string& path) {
+  struct stat info {};
+  return stat(path.c_str(), &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+absl::StatusOr<std::vector<std::string>> ListRecordings(
+    const Arguments& paths) {
+  const absl::StatusOr<std::vector<std::string>> files = ListInputs(paths);
+  if (!files.ok()) return files.status();
+  const std::set<std::string> sorted(files->begin(), files->end());
+  std::set<std::string> included;
+  for (const std::string& file : sorted) {
+    // Only a file whose name others extend can have a family.
+    const auto next = sorted.lower_bound(file + ".");
+    if (next == sorted.end() || next->rfind(file + ".", 0) != 0) continue;
+    for (const std::string& member : RecordingFamily(file)) {
+      if (member != file) included.insert(member);
+    }
+  }
+  std::vector<std::string> recordings;
+  for (const std::string& file : *files) {
+    if (included.count(file) == 0) recordings.push_back(file);
+  }
+  return recordings;
+}
+
+void ReadEach(const std::vector<std::string>& files, const Input& input,
+              const Digest& digest) {
+  Input quiet = input;
+  quiet.load.keep_timeline = false;
+  quiet.load.progress = [](double) {};
+  ProgressBar bar;
+  std::atomic<size_t> next_to_read{0};
+  std::mutex mutex;
+  std::condition_variable merged_one;
+  size_t next_to_merge = 0;
+  std::exception_ptr failure;
+  const auto read_some = [&] {
+    for (size_t i = next_to_read++; i < files.size(); i = next_to_read++) {
+      const absl::StatusOr<Profile> profile = quiet.Read({files[i]});
+      const std::function<void()> merge = digest(files[i], profile);
+      std::unique_lock lock(mutex);
+      merged_one.wait(lock, [&] { return next_to_merge == i || failure; });
+      if (failure) return;
+      merge();
+      bar.Update(static_cast<double>(++next_to_merge) /
+                 static_cast<double>(files.size()));
+      merged_one.notify_all();
+    }
+  };
+  std::vector<std::thread> readers(std::min(ReaderCount(), files.size()));
+  for (std::thread& reader : readers) {
+    reader = std::thread([&] {
+      try {
+        read_some();
+      } catch (...) {
+        const std::lock_guard lock(mutex);
+        failure = std::current_exception();
+        merged_one.notify_all();
+      }
+    });
+  }
+  for (std::thread& reader : readers) reader.join();
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace prof

@@ -1,0 +1,230 @@
+#include "report/diff/diff_report.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "report/strings/json_writer.h"
+#include "report/strings/names.h"
+#include "report/strings/printable.h"
+#include "report/strings/units.h"
+
+namespace prof {
+namespace {
+
+constexpr int kDiffJsonVersion = 1;
+// Stacks take a line each, and mostly repeat what the functions say.
+constexpr size_t kMostStacksInText = 5;
+// A pull request's column is narrow.
+constexpr size_t kMarkdownNameColumns = 70;
+
+std::string Amount(Metric metric, double value) {
+  return FormatValue(metric, std::llround(value));
+}
+
+std::string SignedAmount(Metric metric, double value) {
+  return (value > 0 ? "+" : "") + Amount(metric, value);
+}
+
+std::string Percent(const Change& change) {
+  if (change.delta() != 0 && (change.base == 0 || change.now == 0))
+    return change.base == 0 ? "new" : "gone";
+  return absl::StrFormat("%+.1f%%", change.percent());
+}
+
+std::string DescribeMethod(const Comparison& comparison) {
+  if (!comparison.total.p_value) {
+    return "One run a side, so the threshold alone decides. Give several to "
+           "tell change from noise.";
+  }
+  const auto side = [&](Side side) {
+    const auto runs = static_cast<int64_t>(comparison.runs[side]);
+    return absl::StrCat(
+        Plural(runs, side == kBase ? "base run" : "new run"),
+        runs > 1
+            ? absl::StrCat(
+                  " (deviation ",
+                  Amount(comparison.metric, comparison.deviations[side]), ")")
+            : "");
+  };
+  return absl::StrFormat(
+      "Means of %s and %s. By Welch's t-test on the total and on functions' "
+      "shares, p = %.2g.",
+      side(kBase), side(kNew), *comparison.total.p_value);
+}
+
+const std::vector<Column>& FunctionColumns() {
+  static const auto* const columns =
+      new std::vector<Column>{{"change"},
+                              {""},
+                              {"base"},
+                              {"new"},
+                              {"is", Column::kLabel},
+                              {"function", Column::kName},
+                              {"where", Column::kPath},
+                              {"in", Column::kName}};
+  return *columns;
+}
+
+Cells CellsOf(Metric metric, const FunctionChange& change) {
+  const Change& self = change.self;
+  return {SignedAmount(metric, self.delta()),
+          Percent(self),
+          Amount(metric, self.base),
+          Amount(metric, self.now),
+          !self.p_value     ? ""
+          : self.is_noise() ? "noise"
+                            : "real",
+          change.function,
+          LocationOf({change.function, change.file, change.line}),
+          change.operation};
+}
+
+// Every punctuation mark is escaped, since readers differ in which they heed.
+std::string MarkdownText(std::string_view text) {
+  std::string escaped;
+  for (const char c : Printable(text)) {
+    if (absl::ascii_ispunct(c) && c != ',' && c != '%') escaped += '\\';
+    escaped += c;
+  }
+  return escaped;
+}
+
+// In a table, a code span is inert but for '|' and its own delimiter.
+std::string MarkdownCode(std::string_view name) {
+  if (name.empty()) return "";
+  std::string code = ShortName(name, kMarkdownNameColumns);
+  if (code.find_first_of("`|\\") != std::string::npos)
+    return MarkdownText(code);
+  return absl::StrCat("`", code, "`");
+}
+
+void WriteChange(JsonWriter& json, const Change& change) {
+  json.Field("base", std::llround(change.base))
+      .Field("new", std::llround(change.now))
+      .Field("change", std::llround(change.delta()))
+      .Field("percent", change.percent());
+  if (change.p_value)
+    json.Field("p_value", *change.p_value)
+        .Field("significant", !change.is_noise());
+}
+
+}  // namespace
+
+std::string DescribeChange(Metric metric, const Change& change) {
+  return absl::StrCat(Amount(metric, change.base), " -> ",
+                      Amount(metric, change.now), ", ", Percent(change));
+}
+
+std::string DescribeVerdict(const Comparison& comparison) {
+  const std::string_view metric = Describe(comparison.metric).name;
+  if (comparison.total.base == 0 && comparison.total.now == 0)
+    return absl::StrCat("No change: neither side has any ", metric, ".");
+  constexpr const char* kWords[] = {"No change", "Inconclusive", "Regression",
+                                    "Improvement"};
+  return absl::StrFormat(
+      "%s: %s %s, %s the threshold of %g%%%s.",
+      kWords[Index(comparison.verdict)], metric,
+      DescribeChange(comparison.metric, comparison.total),
+      comparison.verdict == Verdict::kUnchanged ? "within" : "beyond",
+      comparison.threshold_percent,
+      comparison.verdict == Verdict::kInconclusive
+          ? " but within the noise; more runs would tell"
+          : "");
+}
+
+std::string DiffText(const Comparison& comparison, const PageStyle& style) {
+  constexpr Ink kInks[] = {Ink::kBold, Ink::kYellow, Ink::kRed, Ink::kGreen};
+  const Metric metric = comparison.metric;
+  Page page(style);
+  page.Paragraph("", DescribeVerdict(comparison),
+                 kInks[Index(comparison.verdict)]);
+  page.Paragraph("", DescribeMethod(comparison));
+  std::vector<Cells> rows;
+  rows.reserve(comparison.functions.size());
+  for (const FunctionChange& change : comparison.functions)
+    rows.push_back(CellsOf(metric, change));
+  if (!rows.empty()) page.Heading("What changed", "each function's own part");
+  page.Table(FunctionColumns(), rows);
+
+  rows.clear();
+  for (const StackChange& change : comparison.stacks) {
+    if (rows.size() == kMostStacksInText) break;
+    const auto bare = [](std::string* out, const std::string& name) {
+      *out += BareName(name);
+    };
+    rows.push_back({SignedAmount(metric, change.self.delta()),
+                    Percent(change.self),
+                    absl::StrJoin(change.frames, " > ", bare)});
+  }
+  if (!rows.empty()) page.Heading("The stacks that changed most");
+  page.Table({{"change"}, {""}, {"stack", Column::kPath}}, rows);
+  if (!comparison.notes.empty()) page.Heading("About these recordings");
+  for (const std::string& note : comparison.notes) page.Paragraph("  - ", note);
+  return page.Take();
+}
+
+std::string DiffMarkdown(const Comparison& comparison) {
+  std::string text = absl::StrCat("**", DescribeVerdict(comparison), "**\n\n",
+                                  DescribeMethod(comparison), "\n");
+  std::vector<Cells> rows(2);
+  for (const Column& column : FunctionColumns()) {
+    rows[0].emplace_back(column.title);
+    rows[1].emplace_back(column.kind == Column::kNumber ? "--:" : "---");
+  }
+  for (const FunctionChange& change : comparison.functions) {
+    Cells& cells = rows.emplace_back(CellsOf(comparison.metric, change));
+    for (size_t i = 0; i < cells.size(); ++i) {
+      const Column::Kind kind = FunctionColumns()[i].kind;
+      if (kind == Column::kName || kind == Column::kPath)
+        cells[i] = MarkdownCode(cells[i]);
+    }
+  }
+  if (!comparison.functions.empty()) {
+    text += '\n';
+    for (const Cells& cells : rows)
+      absl::StrAppend(&text, "| ", absl::StrJoin(cells, " | "), " |\n");
+  }
+  if (!comparison.notes.empty()) text += '\n';
+  for (const std::string& note : comparison.notes)
+    absl::StrAppend(&text, "- ", MarkdownText(note), "\n");
+  return text;
+}
+
+std::string DiffJson(const Comparison& comparison) {
+  constexpr const char* kVerdicts[] = {"unchanged", "inconclusive",
+                                       "regression", "improvement"};
+  JsonWriter json;
+  json.BeginObject()
+      .Field("version", kDiffJsonVersion)
+      .Field("metric", Describe(comparison.metric).name)
+      .Field("verdict", kVerdicts[Index(comparison.verdict)])
+      .Field("threshold_percent", comparison.threshold_percent)
+      .Field("base_runs", comparison.runs[kBase])
+      .Field("new_runs", comparison.runs[kNew]);
+  WriteChange(json.Key("total").BeginObject(), comparison.total);
+  json.EndObject().Key("functions").BeginArray();
+  for (const FunctionChange& change : comparison.functions) {
+    json.BeginObject().Field("function", change.function);
+    if (!change.operation.empty()) json.Field("operation", change.operation);
+    if (!change.file.empty()) json.Field("file", change.file);
+    if (change.line != 0) json.Field("line", change.line);
+    WriteChange(json, change.self);
+    json.EndObject();
+  }
+  json.EndArray().Key("stacks").BeginArray();
+  for (const StackChange& change : comparison.stacks) {
+    json.BeginObject().Key("frames").BeginArray();
+    for (const std::string& frame : change.frames) json.Value(frame);
+    WriteChange(json.EndArray(), change.self);
+    json.EndObject();
+  }
+  json.EndArray().Key("notes").BeginArray();
+  for (const std::string& note : comparison.notes) json.Value(note);
+  return json.EndArray().EndObject().Take();
+}
+
+}  // namespace prof

@@ -1,0 +1,21 @@
+#ifndef LIBPROF_REPORT_RANKS_JOB_REPORT_H_
+#define LIBPROF_REPORT_RANKS_JOB_REPORT_H_
+
+#include <cstddef>
+#include <string>
+
+#include "report/ranks/job.h"
+#include "report/text/text_report.h"
+
+namespace prof {
+
+// What `prof report DIR` prints. Of the options, it takes style, top and
+// metric.
+std::string JobText(const Job& job, const TextReportOptions& options);
+
+// The same with --json; docs/ranks.md has its fields.
+std::string JobJson(const Job& job, size_t top);
+
+}  // namespace prof
+
+#endif  // LIBPROF_REPORT_RANKS_JOB_REPORT_H_

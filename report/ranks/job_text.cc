@@ -1,0 +1,168 @@
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "report/ranks/job_report.h"
+#include "report/strings/names.h"
+#include "report/strings/units.h"
+#include "report/text/sections.h"
+
+namespace prof {
+namespace {
+
+std::string LabelOf(const Rank& rank) {
+  return rank.number >= 0 ? absl::StrCat(rank.number)
+                          : std::string(FileName(rank.file));
+}
+
+void WriteStraggler(Page& page, const Job& job,
+                    const std::optional<Straggler>& straggler) {
+  page.EmptyLine();
+  if (!straggler) {
+    page.Paragraph("  ", "No rank lags the others by a tenth of the run.");
+    return;
+  }
+  const Rank& rank = job.ranks()[straggler->rank];
+  page.Paragraph("  ",
+                 absl::StrCat("The straggler is ",
+                              rank.number >= 0 ? "rank " : "", LabelOf(rank),
+                              rank.host.empty() ? "" : ", on ", rank.host, "."),
+                 Ink::kBold);
+  std::string why =
+      straggler->waited_least
+          ? absl::StrCat(
+                "The others waited for it: their median time in MPI waits or "
+                "in communication alone is ",
+                FormatTime(straggler->others_ns), ", against its ",
+                FormatTime(straggler->own_ns), ".")
+          : absl::StrCat("It ran for ", FormatTime(straggler->own_ns),
+                         ", against the others' median of ",
+                         FormatTime(straggler->others_ns), ".");
+  if (straggler->started_later_ns > 0) {
+    absl::StrAppend(&why, " Its recording began ",
+                    FormatTime(straggler->started_later_ns),
+                    " after theirs, if the hosts' clocks agree, so part of the "
+                    "cause may lie before it.");
+  }
+  page.Paragraph("  ", why);
+  if (straggler->differences.empty()) return;
+  page.Heading("What it did differently", "beside the others' median");
+  std::vector<Cells> rows;
+  for (const auto& [metric, site, value, others] : straggler->differences) {
+    rows.push_back({"+" + FormatTime(value - others), FormatTime(value),
+                    FormatTime(others), std::string(Describe(metric).name),
+                    std::string(site.function), LocationOf(site),
+                    ActionOf(site)});
+  }
+  page.Table({{"more"},
+              {"it"},
+              {"others"},
+              {"metric", Column::kLabel},
+              {"site", Column::kName},
+              {"where", Column::kPath},
+              {"in", Column::kName}},
+             rows);
+}
+
+void WriteRanks(Page& page, const Job& job, bool waits_decide, size_t limit) {
+  std::vector<size_t> order = job.Order();
+  const bool is_cut = order.size() / 2 > limit;
+  if (is_cut) {
+    std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) {
+      const Rank& x = job.ranks()[a];
+      const Rank& y = job.ranks()[b];
+      return waits_decide ? x.waited_ns() < y.waited_ns()
+                          : x.duration_ns > y.duration_ns;
+    });
+    const auto kept = static_cast<ptrdiff_t>(limit);
+    order.erase(order.begin() + kept, order.end() - kept);
+  }
+  page.Heading("Ranks", is_cut
+                            ? absl::StrCat("the ", limit, " slowest, then the ",
+                                           limit, " fastest")
+                            : "");
+  const auto time = [](int64_t ns) { return ns != 0 ? FormatTime(ns) : ""; };
+  std::vector<Cells> rows;
+  for (const size_t index : order) {
+    const Rank& rank = job.ranks()[index];
+    const bool has_gpu = rank.busy_ns > 0;
+    rows.push_back(
+        {LabelOf(rank), FormatTime(rank.duration_ns),
+         time(rank.totals[Index(Metric::kCpu)]),
+         time(rank.totals[Index(Metric::kSyncWait)]),
+         has_gpu ? FormatShare(rank.busy_ns, rank.busy_ns + rank.idle_ns) : "",
+         time(rank.compute_ns), time(rank.communication_only_ns),
+         time(rank.idle_ns), rank.host});
+  }
+  page.Table({{"rank", Column::kName},
+              {"duration"},
+              {"cpu"},
+              {"sync_wait"},
+              {"GPU busy"},
+              {"computing"},
+              {"only communicating"},
+              {"GPU idle"},
+              {"host", Column::kName}},
+             rows);
+}
+
+void WriteSpreads(Page& page, const Job& job, Metric metric, size_t limit) {
+  std::vector<Spread> spreads = job.Spreads(metric);
+  if (spreads.empty()) return;
+  page.Heading(QuestionOf(metric),
+               absl::StrCat(Describe(metric).name, ", a rank"));
+  spreads.resize(std::min(spreads.size(), limit));
+  std::vector<Cells> rows;
+  rows.reserve(spreads.size());
+  for (const Spread& spread : spreads) {
+    rows.push_back(
+        {FormatValue(metric, spread.min), FormatValue(metric, spread.mean),
+         FormatValue(metric, spread.max), LabelOf(job.ranks()[spread.max_rank]),
+         std::string(spread.site.function), LocationOf(spread.site),
+         ActionOf(spread.site)});
+  }
+  page.Table({{"min"},
+              {"mean"},
+              {"max"},
+              {"on", Column::kName},
+              {"site", Column::kName},
+              {"where", Column::kPath},
+              {"in", Column::kName}},
+             rows);
+}
+
+}  // namespace
+
+std::string JobText(const Job& job, const TextReportOptions& options) {
+  Page page(options.style);
+  std::set<std::string_view> hosts;
+  bool any_waited = false;
+  for (const Rank& rank : job.ranks()) {
+    if (!rank.host.empty()) hosts.insert(rank.host);
+    any_waited |= rank.waited_ns() > 0;
+  }
+  page.Heading(
+      absl::StrCat(
+          Plural(static_cast<int64_t>(job.ranks().size()), "rank"),
+          hosts.empty()
+              ? ""
+              : " on " + Plural(static_cast<int64_t>(hosts.size()), "host")),
+      absl::StrCat("the longest recording is ",
+                   FormatTime(job.overview().duration_ns)));
+  WriteSimulationWarning(page, job.overview());
+  if (options.metric) {
+    WriteSpreads(page, job, *options.metric, options.top);
+  } else {
+    if (job.ranks().size() > 1) WriteStraggler(page, job, job.FindStraggler());
+    WriteRanks(page, job, any_waited, options.top);
+    for (const Metric metric :
+         {Metric::kSyncWait, Metric::kGpuIdleCause, Metric::kCpuIdleCause,
+          Metric::kGpuTime, Metric::kCpu}) {
+      WriteSpreads(page, job, metric, options.top);
+    }
+  }
+  WriteCaveats(page, job.overview());
+  return page.Take();
+}
+
+}  // namespace prof
