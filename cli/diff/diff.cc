@@ -76,7 +76,7 @@ int32_t RankOf(const Profile& profile) {
 // Each recording is a run, but those of a job's ranks are one between them: a
 // new run starts when a rank comes again.
 absl::Status ReadSide(const DiffRequest& request, const Arguments& paths,
-                      Side side, std::optional<Runs>& runs) {
+                      DiffSide side, std::optional<Runs>& runs) {
   const absl::StatusOr<Arguments> files = ListRecordings(paths);
   if (!files.ok()) return files.status();
   absl::Status status;

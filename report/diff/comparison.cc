@@ -19,13 +19,13 @@ constexpr double kLeastTestedShare = 0.01;
 using Series = Runs::Series;
 
 Series Padded(Series series, const Series& totals) {
-  for (const Side side : {kBase, kNew})
+  for (const DiffSide side : {kBase, kNew})
     series.sides[side].resize(totals.sides[side].size());
   return series;
 }
 
 Series SharesOf(Series series, const Series& totals) {
-  for (const Side side : {kBase, kNew}) {
+  for (const DiffSide side : {kBase, kNew}) {
     for (size_t run = 0; run < series.sides[side].size(); ++run) {
       const double total = totals.sides[side][run];
       series.sides[side][run] =
@@ -118,7 +118,7 @@ Comparison Compare(const Runs& runs, std::optional<double> threshold_percent,
                    size_t limit) {
   Comparison comparison;
   comparison.metric = runs.metric();
-  for (const Side side : {kBase, kNew}) {
+  for (const DiffSide side : {kBase, kNew}) {
     comparison.runs[side] = runs.totals().sides[side].size();
     comparison.deviations[side] = StandardDeviation(runs.totals().sides[side]);
   }

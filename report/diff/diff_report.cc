@@ -40,7 +40,7 @@ std::string DescribeMethod(const Comparison& comparison) {
     return "One run a side, so the threshold alone decides. Give several to "
            "tell change from noise.";
   }
-  const auto side = [&](Side side) {
+  const auto side = [&](DiffSide side) {
     const auto runs = static_cast<int64_t>(comparison.runs[side]);
     return absl::StrCat(
         Plural(runs, side == kBase ? "base run" : "new run"),

@@ -49,7 +49,7 @@ std::string StableName(std::string_view name) {
   return stable;
 }
 
-void Runs::Add(Side side, const Profile& profile, bool starts_run) {
+void Runs::Add(DiffSide side, const Profile& profile, bool starts_run) {
   std::vector<double>& totals = totals_.sides[side];
   if (starts_run || totals.empty()) totals.push_back(0);
   totals.back() += static_cast<double>(profile.Total(metric_));
@@ -83,7 +83,7 @@ void Runs::Add(Side side, const Profile& profile, bool starts_run) {
         "CUDA was simulated: the GPU times are not those of a real GPU.");
 }
 
-void Runs::AddStacks(Side side, const Profile& profile) {
+void Runs::AddStacks(DiffSide side, const Profile& profile) {
   const StackTable& from = profile.timeline.stacks;
   std::vector<FrameId> by_function(from.functions().size());
   for (const auto& [stack, value] : SumByStack(profile, metric_)) {
@@ -102,7 +102,7 @@ void Runs::AddStacks(Side side, const Profile& profile) {
 
 std::vector<std::string> Runs::Notes() const {
   std::vector<std::string> notes(notes_.begin(), notes_.end());
-  for (const Side side : {kBase, kNew}) {
+  for (const DiffSide side : {kBase, kNew}) {
     if (losses_[side].empty()) continue;
     notes.push_back(absl::StrCat(
         "Lost or guessed on the ", side == kBase ? "base" : "new", " side: ",

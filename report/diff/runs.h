@@ -19,7 +19,7 @@ namespace prof {
 // clone suffixes, lambdas' numbers, addresses, line numbers and step numbers.
 std::string StableName(std::string_view name);
 
-enum Side : uint8_t { kBase, kNew };
+enum DiffSide : uint8_t { kBase, kNew };
 
 // One metric of the runs on both sides, by stable names. Lines, addresses and
 // libraries' paths play no part in matching.
@@ -39,7 +39,7 @@ class Runs {
       : metric_(metric), sites_(std::move(sites)) {}
 
   // Adds a profile to a side's last run, or to a new one. Base runs go first.
-  void Add(Side side, const Profile& profile, bool starts_run = true);
+  void Add(DiffSide side, const Profile& profile, bool starts_run = true);
 
   Metric metric() const { return metric_; }
   const Series& totals() const { return totals_; }
@@ -50,14 +50,14 @@ class Runs {
   }
   // Whole stacks, of frames that have only a name. The sums are over all runs.
   const StackTable& stacks() const { return stacks_; }
-  double SumOf(Side side, StackId stack) const {
+  double SumOf(DiffSide side, StackId stack) const {
     return Index(stack) < sums_[side].size() ? sums_[side][Index(stack)] : 0;
   }
   // What was lost or simulated in any run.
   std::vector<std::string> Notes() const;
 
  private:
-  void AddStacks(Side side, const Profile& profile);
+  void AddStacks(DiffSide side, const Profile& profile);
 
   Metric metric_;
   SiteOptions sites_;

@@ -13,26 +13,28 @@ namespace {
 // Fewer calls from one line may well be set-up, or a final check.
 constexpr int64_t kLeastLoopCount = 5;
 
-constexpr Rule kSyncInLoop{"sync_in_loop",
-                           "A synchronize in a loop drains the GPU",
-                           "Wait once, after the loop. Order work with streams "
-                           "and cudaStreamWaitEvent, and read results "
-                           "(.item(), .cpu()) a step late or every few steps.",
-                           kLeastLoopCount};
-constexpr Rule kPolling{"polling", "A thread polls the GPU",
-                        "Block instead: cudaEventSynchronize on an event made "
-                        "with cudaEventBlockingSync, or cudaLaunchHostFunc. "
-                        "That frees the core and the driver's lock."};
-constexpr Rule kPageable{"pageable_copy", "Copies use pageable memory",
-                         "Use pinned memory (cudaMallocHost, cudaHostRegister, "
-                         "pin_memory=True) with cudaMemcpyAsync: the copy is "
-                         "faster, holds no thread and can overlap kernels."};
-constexpr Rule kTinyLaunches{
+constexpr FindingKind kSyncInLoop{
+    "sync_in_loop", "A synchronize in a loop drains the GPU",
+    "Wait once, after the loop. Order work with streams "
+    "and cudaStreamWaitEvent, and read results "
+    "(.item(), .cpu()) a step late or every few steps.",
+    kLeastLoopCount};
+constexpr FindingKind kPolling{
+    "polling", "A thread polls the GPU",
+    "Block instead: cudaEventSynchronize on an event made "
+    "with cudaEventBlockingSync, or cudaLaunchHostFunc. "
+    "That frees the core and the driver's lock."};
+constexpr FindingKind kPageable{
+    "pageable_copy", "Copies use pageable memory",
+    "Use pinned memory (cudaMallocHost, cudaHostRegister, "
+    "pin_memory=True) with cudaMemcpyAsync: the copy is "
+    "faster, holds no thread and can overlap kernels."};
+constexpr FindingKind kTinyLaunches{
     "tiny_launches", "Many tiny launches",
     "Fuse or batch these kernels, or replay them as a CUDA graph: a launch "
     "costs the host about as much as each takes to run.",
     50};
-constexpr Rule kDeviceAllocation{
+constexpr FindingKind kDeviceAllocation{
     "hot_allocation", "Allocation on the hot path",
     "Allocate once and reuse the buffer, or take it from a pool "
     "(cudaMallocAsync). cudaFree also waits for the whole GPU.",
@@ -78,7 +80,7 @@ void FindSynchronizeInLoop(Inquiry& inquiry) {
       pageable.emplace(op.origin.thread, op.correlation);
     }
   }
-  Evidence evidence(inquiry, /*by_function=*/false);
+  Observations evidence(inquiry, /*by_function=*/false);
   for (const GpuCall& call : timeline.calls) {
     const bool waits =
         call.kind == CallKind::kDeviceSync ||
@@ -87,13 +89,13 @@ void FindSynchronizeInLoop(Inquiry& inquiry) {
         (call.kind == CallKind::kHoldingCopy &&
          pageable.count({call.origin.thread, call.correlation}) == 0);
     if (!waits || !inquiry.steady.Contains(call.start_ns)) continue;
-    Tally& tally = evidence.At(call.origin.stack, call.name);
+    SiteTally& tally = evidence.At(call.origin.stack, call.name);
     ++tally.count;
     tally.cost_ns += SpanOf(call);
     // Without the wait, the host would have been that far ahead.
     tally.saving_ns += std::min(SpanOf(call), IdleAfter(inquiry, call));
   }
-  evidence.Report(kSyncInLoop, [](const Tally& tally) {
+  evidence.Report(kSyncInLoop, [](const SiteTally& tally) {
     return absl::StrCat(Plural(tally.count, "call"), " held the thread for ",
                         FormatTime(tally.cost_ns),
                         ", and left the GPU with nothing queued.");
@@ -106,10 +108,10 @@ void FindPolling(Inquiry& inquiry) {
     int64_t end_ns = 0;
     int64_t count = 0;
   };
-  Evidence evidence(inquiry, /*by_function=*/false);
+  Observations evidence(inquiry, /*by_function=*/false);
   const auto finish = [&](Run& run) {
     if (run.count >= kLeastPollsInRow) {
-      Tally& tally = evidence.At(run.first->origin.stack, run.first->name);
+      SiteTally& tally = evidence.At(run.first->origin.stack, run.first->name);
       tally.count += run.count;
       tally.saving_ns = tally.cost_ns += run.end_ns - run.first->start_ns;
     }
@@ -127,7 +129,7 @@ void FindPolling(Inquiry& inquiry) {
            run.count + 1};
   }
   for (Run& run : runs) finish(run);
-  evidence.Report(kPolling, [](const Tally& tally) {
+  evidence.Report(kPolling, [](const SiteTally& tally) {
     return absl::StrCat(FormatCount(tally.count),
                         " queries, back to back, kept a core busy for ",
                         FormatTime(tally.cost_ns),
@@ -136,17 +138,17 @@ void FindPolling(Inquiry& inquiry) {
 }
 
 void FindPageableCopies(Inquiry& inquiry) {
-  Evidence evidence(inquiry, /*by_function=*/false);
+  Observations evidence(inquiry, /*by_function=*/false);
   for (const GpuOp& op : inquiry.profile.timeline.ops) {
     if (op.kind != OpKind::kCopy || !op.pageable ||
         !inquiry.steady.Contains(op.start_ns))
       continue;
-    Tally& tally = evidence.At(op.origin.stack, op.launch_name);
+    SiteTally& tally = evidence.At(op.origin.stack, op.launch_name);
     ++tally.count;
     tally.bytes += static_cast<int64_t>(op.bytes);
     tally.saving_ns = tally.cost_ns += SpanOf(op);
   }
-  evidence.Report(kPageable, [](const Tally& tally) {
+  evidence.Report(kPageable, [](const SiteTally& tally) {
     return absl::StrCat(FormatCount(tally.count),
                         tally.count == 1 ? " copy" : " copies", " of ",
                         FormatBytes(tally.bytes), " in all took ",
@@ -159,7 +161,7 @@ void FindTinyLaunches(Inquiry& inquiry) {
   std::map<std::pair<DeviceId, int64_t>, int64_t> gap_before;
   for (const Gap& gap : profile.gaps)
     gap_before[{gap.device, gap.end_ns}] = SpanOf(gap);
-  Evidence evidence(inquiry, /*by_function=*/false);
+  Observations evidence(inquiry, /*by_function=*/false);
   for (const GpuOp& op : profile.timeline.ops) {
     if (op.kind != OpKind::kKernel || SpanOf(op) >= kTinyKernelNs ||
         op.origin.thread == kNoThread ||
@@ -167,7 +169,7 @@ void FindTinyLaunches(Inquiry& inquiry) {
         absl::StrContains(inquiry.stacks[op.launch_name], "Graph")) {
       continue;
     }
-    Tally& tally = evidence.At(op.origin.stack, op.launch_name, op.name);
+    SiteTally& tally = evidence.At(op.origin.stack, op.launch_name, op.name);
     const int64_t launch_ns = op.launch_end_ns - op.launch_start_ns;
     ++tally.count;
     tally.cost_ns += launch_ns;
@@ -178,7 +180,7 @@ void FindTinyLaunches(Inquiry& inquiry) {
                            : std::min(launch_ns, gap->second);
     gap_before.erase(gap);
   }
-  evidence.Report(kTinyLaunches, [](const Tally& tally) {
+  evidence.Report(kTinyLaunches, [](const SiteTally& tally) {
     return absl::StrCat(Plural(tally.count, "kernel"), " ran for under ",
                         FormatTime(kTinyKernelNs),
                         " each. Their launches took ",
@@ -196,17 +198,17 @@ bool IsPinnedAllocation(std::string_view api) {
 }
 
 void FindDeviceAllocation(Inquiry& inquiry) {
-  Evidence evidence(inquiry, /*by_function=*/false);
+  Observations evidence(inquiry, /*by_function=*/false);
   for (const GpuCall& call : inquiry.profile.timeline.calls) {
     const bool allocates = call.kind == CallKind::kAllocation ||
                            (call.kind == CallKind::kOther && !call.is_launch &&
                             IsPinnedAllocation(inquiry.stacks[call.name]));
     if (!allocates || !inquiry.steady.Contains(call.start_ns)) continue;
-    Tally& tally = evidence.At(call.origin.stack, call.name);
+    SiteTally& tally = evidence.At(call.origin.stack, call.name);
     ++tally.count;
     tally.saving_ns = tally.cost_ns += SpanOf(call);
   }
-  evidence.Report(kDeviceAllocation, [](const Tally& tally) {
+  evidence.Report(kDeviceAllocation, [](const SiteTally& tally) {
     return absl::StrCat(Plural(tally.count, "call"), " after start-up took ",
                         FormatTime(tally.cost_ns), ".");
   });

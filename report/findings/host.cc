@@ -11,27 +11,28 @@
 namespace prof {
 namespace {
 
-constexpr Rule kHeapAllocation{
+constexpr FindingKind kHeapAllocation{
     "hot_allocation", "Allocation on the hot path",
     "Keep the buffer outside the loop, reserve its size up front, or take "
     "small objects from an arena."};
-constexpr Rule kGilContention{
+constexpr FindingKind kGilContention{
     "gil_contention", "Threads contend for Python's GIL",
     "Python code runs on one thread at a time. Move this work to processes, or "
     "into native code that releases the GIL."};
-constexpr Rule kOversubscription{
+constexpr FindingKind kOversubscription{
     "oversubscription", "More threads than cores",
     "Size the pools to the cores that the process may use (OMP_NUM_THREADS, "
     "torch.set_num_threads), or widen its affinity mask. The saving takes more "
     "cores."};
-constexpr Rule kRemoteMemory{
+constexpr FindingKind kRemoteMemory{
     "remote_memory", "Memory is on another NUMA node",
     "Allocate and first touch it on the thread that uses it, and pin that "
     "thread to its node (numactl --cpunodebind, numa_alloc_local)."};
-constexpr Rule kSyncWait{"sync_wait", "Waiting for other ranks or threads",
-                         "Balance the work before this point, or overlap it "
-                         "with a non-blocking call. With a recording of each "
-                         "rank, 'prof report DIR' names the straggler."};
+constexpr FindingKind kSyncWait{
+    "sync_wait", "Waiting for other ranks or threads",
+    "Balance the work before this point, or overlap it "
+    "with a non-blocking call. With a recording of each "
+    "rank, 'prof report DIR' names the straggler."};
 
 // Every program spends a little in these ways, so they need a larger share.
 constexpr int64_t kLeastHostPercent = 10;
@@ -94,13 +95,13 @@ std::vector<StackId> AllocatorCalls(const StackTable& stacks) {
 void FindHeapAllocation(Inquiry& inquiry) {
   const Profile& profile = inquiry.profile;
   const std::vector<StackId> calls = AllocatorCalls(inquiry.stacks);
-  Evidence evidence(inquiry, /*by_function=*/true);
+  Observations evidence(inquiry, /*by_function=*/true);
   std::map<std::string_view, int64_t> last_ns;
   for (const Sample& sample : profile.timeline.samples) {
     const StackId call = calls[Index(sample.origin.stack)];
     if (call == kEmptyStack || sample.state != ThreadState::kRunning) continue;
     const StackId caller = inquiry.stacks[call].parent;
-    Tally& tally = evidence.At(caller);
+    SiteTally& tally = evidence.At(caller);
     tally.count += sample.count;
     tally.saving_ns = tally.cost_ns += sample.end_ns - sample.start_ns;
     last_ns[inquiry.SiteAt(caller).function] = sample.end_ns;
@@ -111,7 +112,7 @@ void FindHeapAllocation(Inquiry& inquiry) {
   const int64_t early_ns =
       std::max(inquiry.startup_end_ns,
                profile.start_ns + (profile.end_ns - profile.start_ns) / 4);
-  for (const Tally& tally : evidence.BySite()) {
+  for (const SiteTally& tally : evidence.BySite()) {
     if (!IsLargeShare(tally.cost_ns, cpu_ns)) break;
     if (tally.count < kLeastAllocatorSamples ||
         !inquiry.IsWorthSaving(tally.cost_ns))

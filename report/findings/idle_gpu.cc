@@ -8,21 +8,21 @@
 namespace prof {
 namespace {
 
-constexpr Rule kStarved{
+constexpr FindingKind kStarved{
     "gpu_starved", "Host work starves the GPU",
     "Do this work while the GPU is busy: prepare the next batch on another "
     "thread, or launch before it and wait after. Otherwise make it faster, or "
     "move it to the GPU."};
-constexpr Rule kDataLoader{
+constexpr FindingKind kDataLoader{
     kStarved.kind, kStarved.title,
     "Give the DataLoader workers (num_workers) and pin_memory=True, so that "
     "the next batch is ready when a step ends."};
-constexpr Rule kNothingRan{
+constexpr FindingKind kNothingRan{
     "queued_work", "Work was submitted, yet nothing ran",
     "Do not read this as a slow kernel. Look for a dependency on another "
     "stream or GPU, for another process on this GPU, or for ops that the trace "
     "lacks, as those of a CUDA graph can be."};
-constexpr Rule kStartup{
+constexpr FindingKind kStartup{
     "startup", "Start-up keeps the GPU idle",
     "This is paid once. If it matters, overlap it with other loading or cache "
     "what it builds; to leave it out of the report, use --from."};
@@ -38,7 +38,7 @@ bool IsKnownLine(Inquiry& inquiry, const Place& place) {
 }
 
 void FindStarvation(Inquiry& inquiry, const std::vector<GapCause>& causes) {
-  Evidence evidence(inquiry, /*by_function=*/true);
+  Observations evidence(inquiry, /*by_function=*/true);
   // Two GPUs that wait for the same work lose that time only once.
   std::map<StackId, std::map<DeviceId, int64_t>> by_device;
   for (const auto& [gap, cause] : causes) {
@@ -46,14 +46,14 @@ void FindStarvation(Inquiry& inquiry, const std::vector<GapCause>& causes) {
     if (place.api != FrameId{} || place.state != FrameId{} ||
         !IsKnownLine(inquiry, place))
       continue;
-    Tally& tally = evidence.At(cause.stack);
+    SiteTally& tally = evidence.At(cause.stack);
     ++tally.count;
     tally.cost_ns += cause.ns;
     tally.saving_ns = std::max(tally.saving_ns,
                                by_device[cause.stack][gap->device] += cause.ns);
   }
   const size_t first = inquiry.findings.size();
-  evidence.Report(kStarved, [](const Tally& tally) {
+  evidence.Report(kStarved, [](const SiteTally& tally) {
     return absl::StrCat("The GPU had nothing to run for ",
                         FormatTime(tally.cost_ns), " while the host was here.");
   });
@@ -67,16 +67,16 @@ void FindStarvation(Inquiry& inquiry, const std::vector<GapCause>& causes) {
 
 void FindLongQueues(Inquiry& inquiry) {
   const Profile& profile = inquiry.profile;
-  Evidence evidence(inquiry, /*by_function=*/false);
+  Observations evidence(inquiry, /*by_function=*/false);
   const auto total_of = [&](const auto& intervals, int64_t& longest_ns) {
-    Tally all;
+    SiteTally all;
     for (const auto& interval : intervals) {
       for (uint32_t i = 0; i < interval.cause_count; ++i) {
         const Cause& cause = profile.causes[interval.first_cause + i];
         if (cause.ns < kLongQueueNs ||
             inquiry.finder.Find(cause.stack).state == FrameId{})
           continue;
-        Tally& tally = evidence.At(cause.stack);
+        SiteTally& tally = evidence.At(cause.stack);
         tally.saving_ns = tally.cost_ns += cause.ns;
         ++all.count;
         all.cost_ns += cause.ns;
@@ -86,8 +86,8 @@ void FindLongQueues(Inquiry& inquiry) {
     return all;
   };
   int64_t longest_ns = 0;
-  const Tally queued = total_of(profile.gaps, longest_ns);
-  const Tally not_started = total_of(profile.waits, longest_ns);
+  const SiteTally queued = total_of(profile.gaps, longest_ns);
+  const SiteTally not_started = total_of(profile.waits, longest_ns);
   const int64_t cost_ns = std::max(queued.cost_ns, not_started.cost_ns);
   if (!inquiry.IsWorthSaving(cost_ns)) return;
   std::string detail;

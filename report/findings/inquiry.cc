@@ -14,7 +14,7 @@ constexpr int64_t kLeastSavingPercent = 3;
 // One kind must not crowd the others out of a short list.
 constexpr size_t kMostSitesOfKind = 2;
 
-void Absorb(Tally& sum, const Tally& part) {
+void Absorb(SiteTally& sum, const SiteTally& part) {
   sum.count += part.count;
   sum.cost_ns += part.cost_ns;
   sum.saving_ns += part.saving_ns;
@@ -36,8 +36,8 @@ Site Inquiry::SiteAt(StackId stack, StringId api, StringId op) {
   return site;
 }
 
-Finding& Inquiry::Report(const Rule& rule, const Site& site, int64_t cost,
-                         int64_t saving, std::string detail) {
+Finding& Inquiry::Report(const FindingKind& rule, const Site& site,
+                         int64_t cost, int64_t saving, std::string detail) {
   return findings.emplace_back(Finding{rule.kind, rule.title, rule.advice,
                                        std::move(detail), site,
                                        Unit::kNanoseconds, cost, saving});
@@ -47,10 +47,10 @@ bool Inquiry::IsWorthSaving(int64_t ns) const {
   return ns > 0 && ns >= steady.length_ns() / 100 * kLeastSavingPercent;
 }
 
-std::vector<Tally> Evidence::BySite() {
+std::vector<SiteTally> Observations::BySite() {
   using Key = std::tuple<std::string_view, std::string_view, uint32_t,
                          std::string_view>;
-  std::map<Key, std::pair<Tally, int64_t>> sites;
+  std::map<Key, std::pair<SiteTally, int64_t>> sites;
   for (const auto& [where, part] : by_stack_) {
     const auto& [stack, api, op] = where;
     const Site site = inquiry_.SiteAt(stack, api, op);
@@ -63,31 +63,33 @@ std::vector<Tally> Evidence::BySite() {
     costliest_ns = part.cost_ns;
     sum.site = site;
   }
-  std::vector<Tally> tallies;
+  std::vector<SiteTally> tallies;
   tallies.reserve(sites.size());
   for (const auto& entry : sites) tallies.push_back(entry.second.first);
-  std::stable_sort(
-      tallies.begin(), tallies.end(),
-      [](const Tally& a, const Tally& b) { return a.saving_ns > b.saving_ns; });
+  std::stable_sort(tallies.begin(), tallies.end(),
+                   [](const SiteTally& a, const SiteTally& b) {
+                     return a.saving_ns > b.saving_ns;
+                   });
   return tallies;
 }
 
-void Evidence::Report(const Rule& rule,
-                      const std::function<std::string(const Tally&)>& detail) {
-  const auto matters = [&](const Tally& tally) {
+void Observations::Report(
+    const FindingKind& rule,
+    const std::function<std::string(const SiteTally&)>& detail) {
+  const auto matters = [&](const SiteTally& tally) {
     return tally.count >= rule.least_count &&
            inquiry_.IsWorthSaving(tally.saving_ns);
   };
-  const auto report = [&](const Tally& tally, std::string text) {
+  const auto report = [&](const SiteTally& tally, std::string text) {
     inquiry_.Report(rule, tally.site, tally.cost_ns,
                     std::min(tally.saving_ns, inquiry_.steady.length_ns()),
                     std::move(text));
   };
   size_t reported = 0;
   int64_t reported_ns = 0;
-  Tally rest;
+  SiteTally rest;
   int64_t rest_sites = 0;
-  for (const Tally& tally : BySite()) {
+  for (const SiteTally& tally : BySite()) {
     if (reported < kMostSitesOfKind && matters(tally)) {
       ++reported;
       reported_ns += tally.saving_ns;

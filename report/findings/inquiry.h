@@ -15,7 +15,7 @@
 namespace prof {
 
 // A kind of finding.
-struct Rule {
+struct FindingKind {
   std::string_view kind;
   std::string_view title;
   std::string_view advice;
@@ -28,7 +28,7 @@ struct Inquiry {
 
   // `api` and `op` are for a record's stack, which has no frames for them.
   Site SiteAt(StackId stack, StringId api = {}, StringId op = {});
-  Finding& Report(const Rule& rule, const Site& site, int64_t cost,
+  Finding& Report(const FindingKind& rule, const Site& site, int64_t cost,
                   int64_t saving, std::string detail);
   // Whether saving that much of the steady work is worth a reader's attention.
   bool IsWorthSaving(int64_t ns) const;
@@ -42,7 +42,7 @@ struct Inquiry {
 };
 
 // What a rule saw at one site, or at several.
-struct Tally {
+struct SiteTally {
   Site site;  // The costliest.
   int64_t count = 0;
   int64_t cost_ns = 0;
@@ -51,27 +51,27 @@ struct Tally {
 };
 
 // Collects a rule's observations, and reports the sites that matter.
-class Evidence {
+class Observations {
  public:
   // With `by_function`, the lines of one function count as one site.
-  Evidence(Inquiry& inquiry, bool by_function)
+  Observations(Inquiry& inquiry, bool by_function)
       : inquiry_(inquiry), by_function_(by_function) {}
 
-  Tally& At(StackId stack, StringId api = {}, StringId op = {}) {
+  SiteTally& At(StackId stack, StringId api = {}, StringId op = {}) {
     return by_stack_[{stack, api, op}];
   }
 
   // The largest saving first.
-  std::vector<Tally> BySite();
+  std::vector<SiteTally> BySite();
 
   // Reports the worst sites; and the rest as one, if together they are worse.
-  void Report(const Rule& rule,
-              const std::function<std::string(const Tally&)>& detail);
+  void Report(const FindingKind& rule,
+              const std::function<std::string(const SiteTally&)>& detail);
 
  private:
   Inquiry& inquiry_;
   bool by_function_;
-  std::map<std::tuple<StackId, StringId, StringId>, Tally> by_stack_;
+  std::map<std::tuple<StackId, StringId, StringId>, SiteTally> by_stack_;
 };
 
 // When the GPU's steady work began; the profile's start if at once.
