@@ -34,7 +34,7 @@ class ChromeWriter {
     const Tracks tracks = SortIntoTracks(profile_);
     for (const ThreadTrack& thread : tracks.threads) {
       WriteThread(thread);
-      WriteSampledStacks(thread);
+      WriteStacks(thread);
     }
     for (const DeviceTrack& device : tracks.devices) WriteDevice(device);
     for (const CounterTrack& counter : tracks.counters) {
@@ -131,7 +131,7 @@ class ChromeWriter {
 
   void WriteCall(const GpuCall& call, SliceTracks& tracks) {
     const TrackId track = tracks.Add(
-        {stacks_[call.name], "cuda_call", call.start_ns, call.end_ns}, [&] {
+        {stacks_[call.name], kCudaCategory, call.start_ns, call.end_ns}, [&] {
           json_.Field("correlation", call.correlation);
           const FrameId caller = stacks_[call.origin.stack].frame;
           // Ranges are on the track already.
@@ -142,29 +142,13 @@ class ChromeWriter {
     if (call.is_launch) launches_[{call.origin.thread, call.start_ns}] = track;
   }
 
-  // A flame chart: a slice for each frame, for as long as samples agree on it.
-  void WriteSampledStacks(const ThreadTrack& thread) {
-    std::vector<Slice> slices;  // Callers before their callees.
-    std::vector<std::pair<FunctionId, size_t>> open;
-    int64_t previous_end_ns = 0;
-    for (const Sample* sample : thread.samples) {
-      if (IsOnlyRanges(*sample, stacks_)) continue;
-      if (sample->start_ns != previous_end_ns) open.clear();
-      previous_end_ns = sample->end_ns;
-      size_t depth = 0;
-      for (FrameId frame : stacks_.Frames(sample->origin.stack)) {
-        const FunctionId function = stacks_[frame].function;
-        if (depth >= open.size() || open[depth].first != function) {
-          open.resize(depth);
-          open.emplace_back(function, slices.size());
-          slices.push_back({stacks_.Name(frame), "sample", sample->start_ns});
-        }
-        slices[open[depth++].second].end_ns = sample->end_ns;
-      }
-      open.resize(depth);
+  void WriteStacks(const ThreadTrack& thread) {
+    SliceTracks tracks = Beside(thread.id, "stacks");
+    for (const StackSpan& span : SpansOf(thread.samples, stacks_)) {
+      tracks.Add({stacks_.Name(stacks_[span.stack].frame), "stack",
+                  span.start_ns, span.end_ns},
+                 [] {});
     }
-    SliceTracks tracks = Beside(thread.id, "sampled stacks");
-    for (const Slice& slice : slices) tracks.Add(slice, [] {});
   }
 
   void WriteDevice(const DeviceTrack& device) {
@@ -187,11 +171,10 @@ class ChromeWriter {
   }
 
   void WriteOp(const GpuOp& op, SliceTracks& tracks) {
-    constexpr std::string_view kCategories[] = {"gpu_kernel", "gpu_copy",
-                                                "gpu_set"};
+    constexpr std::string_view kKinds[] = {"kernel", "copy", "set"};
     const TrackId track = tracks.Add(
-        {stacks_[op.name], kCategories[Index(op.kind)], op.start_ns, op.end_ns},
-        [&] {
+        {stacks_[op.name], kCudaCategory, op.start_ns, op.end_ns}, [&] {
+          json_.Field("kind", kKinds[Index(op.kind)]);
           json_.Field("correlation", op.correlation);
           TextArg("grid", GridText(op));
           TextArg("block", BlockText(op));

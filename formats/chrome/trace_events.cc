@@ -24,7 +24,7 @@ void TraceEvents::Complete(TrackId track, const Slice& slice, Args args) {
 }
 
 void TraceEvents::Instant(TrackId track, const Slice& slice, Args args) {
-  Event("i", track, slice, [&] {
+  Event("I", track, slice, [&] {
     json_.Field("s", "t");
     json_.ObjectField("args", args);
   });
@@ -33,9 +33,9 @@ void TraceEvents::Instant(TrackId track, const Slice& slice, Args args) {
 void TraceEvents::Arrow(TrackId from, int64_t from_ns, TrackId to,
                         int64_t to_ns) {
   const int64_t id = ++arrows_;
-  Event("s", from, {"launch", "launch", from_ns},
+  Event("s", from, {"launch", kCudaCategory, from_ns},
         [&] { json_.Field("id", id); });
-  Event("f", to, {"launch", "launch", to_ns}, [&] {
+  Event("f", to, {"launch", kCudaCategory, to_ns}, [&] {
     json_.Field("id", id);
     json_.Field("bp", "e");  // To the enclosing slice, not the next.
   });

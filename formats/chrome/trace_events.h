@@ -13,6 +13,10 @@
 
 namespace prof {
 
+// Of calls, ops and the arrows between them: DevTools joins only what shares
+// one.
+inline constexpr std::string_view kCudaCategory = "cuda";
+
 struct TrackId {
   int32_t pid = 0;
   int32_t tid = 0;

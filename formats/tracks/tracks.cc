@@ -94,12 +94,35 @@ StackId CausesOf::MainStack() const {
   return largest == end_ ? kEmptyStack : largest->stack;
 }
 
-bool IsOnlyRanges(const Sample& sample, const StackTable& stacks) {
-  const FrameKind leaf =
-      stacks.FunctionOf(stacks[sample.origin.stack].frame).kind;
-  return sample.state == ThreadState::kUnknown &&
-         (sample.origin.stack == kEmptyStack ||
-          (leaf != FrameKind::kNative && leaf != FrameKind::kInterpreted));
+std::vector<StackSpan> SpansOf(const std::vector<const Sample*>& samples,
+                               const StackTable& stacks) {
+  const auto function = [&](StackId id) {
+    return stacks[stacks[id].frame].function;
+  };
+  std::vector<StackSpan> spans;
+  std::vector<size_t> open;  // In `spans`, outermost first.
+  std::vector<StackId> path;
+  for (const Sample* sample : samples) {
+    if (!open.empty() && spans[open[0]].end_ns != sample->start_ns)
+      open.clear();
+    path.clear();
+    for (StackId id = sample->origin.stack; id != kEmptyStack;
+         id = stacks[id].parent) {
+      path.push_back(id);
+    }
+    for (size_t depth = 0; depth < path.size(); ++depth) {
+      const StackId id = path[path.size() - 1 - depth];
+      if (depth == open.size() ||
+          function(spans[open[depth]].stack) != function(id)) {
+        open.resize(depth);
+        open.push_back(spans.size());
+        spans.push_back({sample->start_ns, 0, id});
+      }
+      spans[open[depth]].end_ns = sample->end_ns;
+    }
+    open.resize(path.size());
+  }
+  return spans;
 }
 
 StackId SiteOf(const GpuCall& call, StackTable& stacks) {

@@ -65,8 +65,16 @@ class CausesOf {
   const Cause* end_;
 };
 
-// Whether a sample only repeats the ranges of an imported trace.
-bool IsOnlyRanges(const Sample& sample, const StackTable& stacks);
+// A stretch in which a thread's samples agree on a frame and its callers.
+struct StackSpan {
+  int64_t start_ns = 0;
+  int64_t end_ns = 0;
+  StackId stack{};  // Ends in that frame.
+};
+
+// A flame chart of the samples: in order of start, callers before callees.
+std::vector<StackSpan> SpansOf(const std::vector<const Sample*>& samples,
+                               const StackTable& stacks);
 
 // The stacks that blame is charged to. `stacks` is a copy of the profile's.
 StackId SiteOf(const GpuCall& call, StackTable& stacks);

@@ -21,7 +21,7 @@ constexpr size_t kMaxEvents = 5'000'000;
 
 // In the order of STYLES in page/lane.js. The first four are ThreadState's.
 enum class Style : uint8_t {
-  kSampled,
+  kUnknownState,
   kRunning,
   kStalled,
   kSuspended,
@@ -230,6 +230,7 @@ class PageTimelineWriter {
                    MarkerEvents(thread, MarkerKind::kInterval));
         WriteLanes("marks", "marks",
                    MarkerEvents(thread, MarkerKind::kInstant));
+        WriteLanes("ranges", "stack", TracedEvents(thread));
         WriteLanes("calls", "CUDA calls", CallEvents(thread));
         WriteLanes("waits", "waits for GPU",
                    Blamed(thread.waits, {Style::kWait,
@@ -243,7 +244,7 @@ class PageTimelineWriter {
   PageEvents SampleEvents(const ThreadTrack& thread) {
     PageEvents events;
     for (const Sample* sample : thread.samples) {
-      if (IsOnlyRanges(*sample, timeline_.stacks)) continue;
+      if (sample->state == ThreadState::kUnknown) continue;
       const uint32_t detail =
           RowOf({static_cast<Style>(sample->state),
                  stacks_.Use(StateLabel(sample->state)),
@@ -254,6 +255,23 @@ class PageTimelineWriter {
       } else {
         events.push_back({sample->start_ns, sample->end_ns, detail});
       }
+    }
+    return events;
+  }
+
+  // An imported trace has no states, and its stacks are its operators' ranges.
+  PageEvents TracedEvents(const ThreadTrack& thread) {
+    const StackTable& all = timeline_.stacks;
+    std::vector<const Sample*> traced;
+    for (const Sample* sample : thread.samples) {
+      if (sample->state == ThreadState::kUnknown) traced.push_back(sample);
+    }
+    PageEvents events;
+    for (const StackSpan& span : SpansOf(traced, all)) {
+      const StringId name = stacks_.Use(all.Name(all[span.stack].frame));
+      events.push_back(
+          {span.start_ns, span.end_ns,
+           RowOf({Style::kRange, name, stacks_.Use(span.stack), thread.id})});
     }
     return events;
   }

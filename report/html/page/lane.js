@@ -2,7 +2,7 @@
 
 /** Style, from page_timeline.cc. Each is also the name of a colour in page.css. */
 export const STYLES = [
-  "sampled",
+  "unknown",
   "running",
   "stalled",
   "suspended",
@@ -74,6 +74,18 @@ export class Lane {
       this.sums.set(style, sums);
     }
     return this.sums;
+  }
+
+  /**
+   * The time spent in a style up to an instant.
+   * @param {number} ns
+   * @param {number} style
+   */
+  timeBefore(ns, style) {
+    const sums = this.timeByStyle().get(style);
+    const index = firstAtLeast(this.ends, ns);
+    if (!sums || !(this.starts[index] < ns)) return sums?.[index] ?? 0;
+    return Math.min(sums[index + 1], sums[index] + ns - this.starts[index]);
   }
 
   /**

@@ -11,6 +11,7 @@ import { summaryView } from "./summary.js";
 import { tablesView } from "./tables.js";
 import { followSystemTheme, isDark, setDark } from "./theme.js";
 import { TimelineView } from "./timeline.js";
+import { TimelineRows } from "./timeline_rows.js";
 
 /** @typedef {{element: HTMLElement, show?: () => void}} View */
 
@@ -24,6 +25,7 @@ function once(make) {
 class ReportFrame {
   /** @param {import("./data.js").Page} page */
   constructor(page) {
+    const rows = new TimelineRows(page);
     const selection = once(() => new CostSelection(page));
     const sites = once(() => new SitesView(page, selection()));
     /** @param {string} metric @param {Site} site */
@@ -33,10 +35,10 @@ class ReportFrame {
     };
     /** @type {[string, string, () => View][]} */
     const views = [
-      ["summary", "Summary", () => ({ element: summaryView(page, openSite) })],
+      ["summary", "Summary", () => ({ element: summaryView(page, rows, openSite) })],
       ["flame", "Flame graph", () => new FlameView(page, selection())],
       ["sites", "Call sites", sites],
-      ["timeline", "Timeline", () => new TimelineView(page)],
+      ["timeline", "Timeline", () => new TimelineView(rows)],
       ["tables", "Tables", () => ({ element: tablesView(page) })],
       ["recording", "Recording", () => ({ element: qualityView(page.json) })],
     ];

@@ -32,7 +32,7 @@ export class SitesView {
     this.pastLibraries = checkBox("Charge libraries to their callers", () => this.refresh());
     this.pastLibraries.input.checked = true;
     this.search = searchBox("Filter", () => this.showRows());
-    this.order = { by: 2 };
+    this.order = { by: "Self" };
     /** @type {SiteRow[]} */
     this.rows = [];
     this.list = h("div", { class: "scroller" });
@@ -63,7 +63,7 @@ export class SitesView {
     this.grouping.select.value = "line";
     this.pastLibraries.input.checked = true;
     this.search.value = "";
-    this.order = { by: 2 };
+    this.order = { by: "Self" };
     this.refresh();
     const at = [...this.rows]
       .sort((a, b) => b.self - a.self)
@@ -147,6 +147,13 @@ export class SitesView {
           h("span", { class: "aside" }, formatShare(row[field], total)),
         ),
     });
+    /** @type {import("./table.js").TableColumn<SiteRow>} */
+    const where = {
+      title: "Where",
+      text: true,
+      key: ({ site }) => placeOf(site),
+      cell: ({ site }) => h("span", { class: "place" }, placeOf(site)),
+    };
     fill(this.panel);
     fill(
       this.list,
@@ -160,12 +167,7 @@ export class SitesView {
                 key: ({ site }) => page.shorten(site.function),
                 cell: ({ site }) => nameView(page, site.function || "(no stack)"),
               },
-              {
-                title: "Where",
-                text: true,
-                key: ({ site }) => placeOf(site),
-                cell: ({ site }) => h("span", { class: "place" }, placeOf(site)),
-              },
+              ...(rows.some(({ site }) => placeOf(site)) ? [where] : []),
               amounts("Self", "self"),
               amounts("Total", "total"),
             ],

@@ -1,10 +1,12 @@
 // The first view: how busy each side was, what it waited for, and what to do about it.
 
+import { cpuActivity, gpuActivity } from "./activity.js";
 import { bar, button, h, legend } from "./dom.js";
 import { clip, formatShare, formatTime, formatValue, plural } from "./format.js";
 import { siteView, sourceView } from "./stack_view.js";
 
 /** @typedef {import("./data.js").Page} Page */
+/** @typedef {import("./timeline_rows.js").TimelineRows} TimelineRows */
 /** @typedef {(metric: string, site: Site) => void} OpenSite */
 
 // Few enough to be taken in at a glance; the other views have the rest.
@@ -37,8 +39,14 @@ function headline({ devices, duration_ns, totals, threads }) {
       h("b", {}, least === most ? most : `${least} to ${most}`),
       ` of ${formatTime(duration_ns)}. `,
     );
-    if (totals.cpu_idle)
-      parts.push("The CPU waited ", h("b", {}, formatTime(totals.cpu_idle)), " for GPU work.");
+    const waiting = threads.filter((thread) => thread.totals.cpu_idle).length;
+    if (waiting > 0) {
+      parts.push(
+        waiting === 1 ? "The CPU waited " : `${waiting} threads waited a total of `,
+        h("b", {}, formatTime(totals.cpu_idle ?? 0)),
+        " for GPU work.",
+      );
+    }
   } else if (totals.wall) {
     const cores = (totals.cpu ?? 0) / duration_ns;
     parts.push(
@@ -68,8 +76,8 @@ function gauge(name, parts, whole, text) {
   );
 }
 
-/** @param {JsonReport} report */
-function gpuGauges({ devices, processes }) {
+/** @param {JsonReport} report @param {TimelineRows} timeline */
+function gpuGauges({ devices, processes }, timeline) {
   const rows = devices.map(({ id, pid, name, busy_ns, idle_ns, communication_only_ns = 0 }) => {
     const rank = processes.find((process) => process.pid === pid)?.rank;
     const owner =
@@ -92,11 +100,14 @@ function gpuGauges({ devices, processes }) {
   ];
   if (devices.some((device) => device.communication_only_ns))
     colours.push(["copy", "only communicating"]);
-  return [h("header", {}, h("h2", {}, "GPU"), legend(colours)), h("ul", { class: "gauges" }, rows)];
+  return [
+    h("header", {}, h("h2", {}, "GPU"), legend(colours)),
+    h("ul", { class: "gauges" }, rows, gpuActivity(timeline)),
+  ];
 }
 
-/** @param {JsonReport} report */
-function cpuGauges({ threads, totals, duration_ns }) {
+/** @param {JsonReport} report @param {TimelineRows} timeline */
+function cpuGauges({ threads, totals, duration_ns }, timeline) {
   // An imported trace knows only when its threads waited for the GPU.
   const metric = totals.wall ? "cpu" : "cpu_idle";
   const busiest = threads
@@ -123,6 +134,7 @@ function cpuGauges({ threads, totals, duration_ns }) {
           `${formatShare(cpu_idle, duration_ns)} waiting`,
         );
   });
+  const ids = busiest.slice(0, SUMMARY_ROWS).map((thread) => threads.indexOf(thread) + 1);
   const rest = busiest.length - rows.length;
   return [
     h(
@@ -139,7 +151,7 @@ function cpuGauges({ threads, totals, duration_ns }) {
           : [["wait", "waiting for the GPU"]],
       ),
     ),
-    h("ul", { class: "gauges" }, rows),
+    h("ul", { class: "gauges" }, rows, cpuActivity(timeline, ids)),
     rest > 0 && h("p", { class: "aside" }, `and ${plural(rest, "other thread")}`),
     rows.length === 0 && h("p", { class: "aside" }, "No thread has states or waited for the GPU."),
   ];
@@ -176,7 +188,7 @@ function topSites(page, metric, open, part = {}) {
           button(
             {},
             () => open(metric, site),
-            siteView(page, site),
+            siteView(page, metric === "suspended" ? site : { ...site, callee: "" }),
             h("span", { class: "figure" }, formatValue(site.self, unit)),
             bar([[colour, site.self]], total),
             h("span", { class: "figure aside" }, formatShare(site.self, total)),
@@ -283,8 +295,8 @@ function requestsView(page, open) {
   );
 }
 
-/** @param {Page} page @param {OpenSite} open */
-export function summaryView(page, open) {
+/** @param {Page} page @param {TimelineRows} timeline @param {OpenSite} open */
+export function summaryView(page, timeline, open) {
   const { report } = page;
   /** @param {(keyof typeof CAUSES)[]} metrics */
   const lists = (...metrics) => metrics.map((metric) => topSites(page, metric, open));
@@ -293,10 +305,13 @@ export function summaryView(page, open) {
   const hasGpu = report.devices.length > 0;
   const sides = hasGpu
     ? [
-        card(...gpuGauges(report), ...lists("gpu_idle_cause")),
-        card(...cpuGauges(report), ...lists("cpu_idle_cause")),
+        card(...gpuGauges(report, timeline), ...lists("gpu_idle_cause")),
+        card(...cpuGauges(report, timeline), ...lists("cpu_idle_cause")),
       ]
-    : [card(...cpuGauges(report), ...lists("cpu")), card(...lists("suspended", "stalled"))];
+    : [
+        card(...cpuGauges(report, timeline), ...lists("cpu")),
+        card(...lists("suspended", "stalled")),
+      ];
   const rest = [
     ...(hasGpu ? lists("gpu_time", "cpu", "suspended", "stalled") : []),
     ...lists("gil_wait_cause", "sync_wait", "alloc_bytes", "remote_bytes"),

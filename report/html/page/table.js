@@ -14,12 +14,14 @@ import { formatCount } from "./format.js";
 
 // More rows than this take a noticeable time to lay out.
 const ROWS_AT_ONCE = 100;
+// A table that shares its page starts short, so that the others can be seen.
+const FIRST_ROWS = 10;
 
 /**
  * @template Row
  * @param {TableColumn<Row>[]} columns
  * @param {Row[]} rows
- * @param {{by: number, reversed?: boolean}} order Kept up to date, so it can outlive the table.
+ * @param {{by: string, reversed?: boolean}} order By title. Kept up to date, so it can outlive the table.
  * @param {(row: Row) => void} [choose] Makes the rows choosable. The first is chosen at once.
  */
 export function sortableTable(columns, rows, order, choose) {
@@ -27,14 +29,17 @@ export function sortableTable(columns, rows, order, choose) {
   const more = button({ class: "more" }, () => showMore());
   /** @param {TableColumn<Row>} column */
   const classOf = (column) => (column.text ? "text" : "number");
-  const headers = columns.map((column, by) =>
+  const headers = columns.map((column) =>
     h(
       "th",
       { class: classOf(column), scope: "col" },
       button(
         {},
         () => {
-          Object.assign(order, { by, reversed: order.by === by && !order.reversed });
+          Object.assign(order, {
+            by: column.title,
+            reversed: order.by === column.title && !order.reversed,
+          });
           sort();
         },
         column.title,
@@ -52,8 +57,8 @@ export function sortableTable(columns, rows, order, choose) {
     choose?.(row);
   }
 
-  function showMore() {
-    for (const row of rows.slice(body.rows.length, body.rows.length + ROWS_AT_ONCE)) {
+  function showMore(count = ROWS_AT_ONCE) {
+    for (const row of rows.slice(body.rows.length, body.rows.length + count)) {
       const line = h(
         "tr",
         {},
@@ -66,20 +71,25 @@ export function sortableTable(columns, rows, order, choose) {
       if (body.rows.length === 1) mark(line, row);
     }
     more.hidden = body.rows.length === rows.length;
-    more.textContent = `Show more of the other ${formatCount(rows.length - body.rows.length)}`;
+    more.textContent = `Show more (${formatCount(rows.length - body.rows.length)} left)`;
   }
 
   function sort() {
-    const { key, text } = columns[order.by];
+    const by = Math.max(
+      0,
+      columns.findIndex(({ title }) => title === order.by),
+    );
+    const { key, text } = columns[by];
     const sign = Boolean(text) === Boolean(order.reversed) ? -1 : 1;
     rows = rows
       .map((row) => ({ row, value: key(row) }))
       .sort((a, b) => sign * (Number(a.value > b.value) - Number(a.value < b.value)))
       .map(({ row }) => row);
     for (const header of headers) header.removeAttribute("aria-sort");
-    headers[order.by].setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+    headers[by].setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
+    const count = choose ? ROWS_AT_ONCE : Math.max(FIRST_ROWS, body.rows.length);
     fill(body);
-    showMore();
+    showMore(count);
   }
 
   body.addEventListener("keydown", (event) => {

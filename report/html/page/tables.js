@@ -1,7 +1,7 @@
 // Kernels, copies, CUDA calls, ranges, other markers and threads.
 
 import { h } from "./dom.js";
-import { formatBytes, formatCount, formatTime, formatValue } from "./format.js";
+import { clip, formatBytes, formatCount, formatTime, formatValue } from "./format.js";
 import { nameView, siteView } from "./stack_view.js";
 import { sortableTable } from "./table.js";
 
@@ -25,7 +25,16 @@ function numberColumn(title, key, format = formatTime) {
  * @returns {import("./table.js").TableColumn<Row>}
  */
 function nameColumn(page, title, key) {
-  return { title, key, text: true, cell: (row) => nameView(page, key(row)) };
+  // Instances of one template differ only in what the short name leaves out.
+  /** @param {string} name */
+  const cell = (name) =>
+    h(
+      "span",
+      { class: "site" },
+      nameView(page, name),
+      page.shorten(name) !== name && h("span", { class: "place long-name" }, clip(name, 300)),
+    );
+  return { title, key, text: true, cell: (row) => cell(key(row)) };
 }
 
 /**
@@ -50,7 +59,7 @@ function tableCard(page, title, rows, columns) {
         rows.length === page.json.top &&
           h("span", { class: "aside" }, `the ${rows.length} largest`),
       ),
-      sortableTable(columns, rows, { by: 1 }),
+      sortableTable(columns, rows, { by: columns[1].title }),
     )
   );
 }
@@ -68,7 +77,7 @@ function timedColumns(page) {
 }
 
 /**
- * @template {{shapes?: number}} Row
+ * @template Row
  * @param {string} title
  * @param {(row: Row) => number[] | undefined} shape
  * @returns {import("./table.js").TableColumn<Row>}
@@ -77,10 +86,7 @@ function shapeColumn(title, shape) {
   return {
     title,
     key: (row) => shape(row)?.reduce((a, b) => a * b, 1) ?? 0,
-    cell: (row) =>
-      shape(row)?.[0]
-        ? `${shape(row)?.join("×")}${Number(row.shapes) > 1 ? " and others" : ""}`
-        : "–",
+    cell: (row) => (shape(row)?.[0] ? shape(row)?.join("×") : "–"),
   };
 }
 
@@ -119,6 +125,7 @@ export function tablesView(page) {
       numberColumn("Maximum", (row) => row.max_ns),
       shapeColumn("Grid", (row) => row.grid),
       shapeColumn("Block", (row) => row.block),
+      numberColumn("Shapes", (row) => row.shapes ?? 1, formatCount),
     ]),
     tableCard(page, "Copies", copies, [
       nameColumn(

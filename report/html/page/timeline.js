@@ -6,7 +6,6 @@ import { firstAtLeast } from "./lane.js";
 import { ScrollCanvas } from "./scroll_canvas.js";
 import { eventDetails, timelineGuide } from "./timeline_details.js";
 import { AXIS_HEIGHT, GUTTER_WIDTH, TimelinePainter } from "./timeline_painter.js";
-import { TimelineRows } from "./timeline_rows.js";
 
 /** @typedef {import("./timeline_rows.js").TimelineEvent} TimelineEvent */
 
@@ -15,10 +14,10 @@ const NARROWEST_NS = 20;
 const SLACK_PIXELS = 4;
 
 export class TimelineView {
-  /** @param {import("./data.js").Page} page */
-  constructor(page) {
-    this.rows = new TimelineRows(page);
-    this.endNs = Math.max(NARROWEST_NS, page.json.timeline.endNs);
+  /** @param {import("./timeline_rows.js").TimelineRows} rows */
+  constructor(rows) {
+    this.rows = rows;
+    this.endNs = Math.max(NARROWEST_NS, rows.json.endNs);
     this.from = 0;
     this.to = this.endNs;
     /** The row that the keys act on. */

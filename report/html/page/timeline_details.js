@@ -126,10 +126,10 @@ export function eventDetails(rows, event, related, goTo) {
   const { start, end, name, stack, text } = rows.describe(event);
   const { kind, label } = event.lane.json;
   const relation =
-    kind === "waits" ? "Ops that ran meanwhile" : kind === "ops" ? "Launched by" : "Launched";
+    kind === "waits" ? "In the timeline" : kind === "ops" ? "Launched by" : "Launched";
   return [
     h("h2", { class: "name" }, page.shorten(name)),
-    (page.shorten(name) !== name || name.length > 40) && wholeNameView(name),
+    (page.shorten(name) !== name || name.length > 100) && wholeNameView(name),
     h(
       "p",
       { class: "figures" },

@@ -153,8 +153,7 @@ export class TimelinePainter {
   }
 
   /**
-   * Many short events: each style gets its share of the height, and the more of the column they
-   * cover, the stronger the colour.
+   * Many short events: a bar as high as the share of the column that they cover.
    * @param {import("./lane.js").Lane} lane
    * @param {number} first
    * @param {number} next
@@ -165,12 +164,13 @@ export class TimelinePainter {
     let covered = 0;
     for (const sums of lane.timeByStyle().values()) covered += sums[next] - sums[first];
     const share = lane.json.kind === "marks" ? 1 : Math.min(1, (covered * this.scale) / FINEST);
-    this.view.context.globalAlpha = 0.25 + 0.6 * share;
-    y += 1;
+    const whole = Math.max(2, (LANE_HEIGHT - 2) * share);
+    this.view.context.globalAlpha = 0.7;
+    y += LANE_HEIGHT - 1;
     for (const [style, sums] of lane.timeByStyle()) {
-      const height = ((LANE_HEIGHT - 2) * (sums[next] - sums[first])) / covered;
+      const height = (whole * (sums[next] - sums[first])) / covered;
+      y -= height;
       if (height > 0) this.view.box(themeColour(STYLES[style]), x, y, FINEST, height);
-      y += height;
     }
     this.view.context.globalAlpha = 1;
   }
