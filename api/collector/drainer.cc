@@ -89,7 +89,7 @@ void Drainer::ListNewRings() {
   batch_.AnchorTicks();
   ForEachRing([&](ThreadRing& ring) {
     if (rings_.try_emplace(ring.tid, &ring).second) {
-      batch_.NameThreadIfNameless(ring.tid, ring.first_name);
+      batch_.NameThread(ring.tid, ring.first_name, Batch::NameRank::kEarlier);
     }
   });
 }

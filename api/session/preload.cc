@@ -1,6 +1,5 @@
 #include "api/session/preload.h"
 
-#include <link.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -15,6 +14,7 @@
 #include "api/options/run_request.h"
 #include "api/session/session.h"
 #include "profiler/record/files.h"
+#include "profiler/record/this_process.h"
 
 namespace prof {
 namespace {
@@ -29,30 +29,6 @@ struct Run {
 
 const Run* g_run = nullptr;
 Doorbell g_restarted;
-
-// Marks every module that holds a copy of libprof.
-struct CopyNote {
-  ElfW(Nhdr) header;
-  char name[8];
-};
-__attribute__((used, section(".note.libprof"), aligned(4)))
-const CopyNote kCopyNote = {{sizeof(CopyNote::name), 0, 1}, "libprof"};
-
-// A program that has libprof.a in it calls its own copy, so that one records.
-bool ProgramHasAnotherCopy() {
-  const auto check_first_module = [](dl_phdr_info* program, size_t, void*) {
-    for (int i = 0; i < program->dlpi_phnum; ++i) {
-      const ElfW(Phdr)& segment = program->dlpi_phdr[i];
-      if (segment.p_type != PT_NOTE) continue;
-      const void* note = memmem(
-          reinterpret_cast<const void*>(program->dlpi_addr + segment.p_vaddr),
-          segment.p_memsz, &kCopyNote, sizeof kCopyNote);
-      if (note != nullptr && note != &kCopyNote) return 1;
-    }
-    return -1;
-  };
-  return dl_iterate_phdr(check_first_module, nullptr) == 1;
-}
 
 void Complain(const absl::Status& status) {
   WriteAll(STDERR_FILENO,

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "gpu/gpu_source.h"
+#include "gpu/nvtx/nvtx_source.h"
 #include "numa/numa_source.h"
 #include "sampling/heap/heap_source.h"
 #include "sampling/python/python_source.h"
@@ -22,6 +23,8 @@ struct SourceKind {
 // The sampler is last, so that it starts last, stops first, and samples none of
 // the others' setting up.
 constexpr SourceKind kSourceKinds[] = {
+    {MakeNvtxSource, std::nullopt, &Settings::nvtx, false},
+    {MakeNvtxOutput, std::nullopt, &Settings::nvtx_out, false},
     {MakePythonSource, Channel::kPython, &Settings::python, false},
     {MakeGpuSource, Channel::kGpu, nullptr, true},
     {MakeNumaSource, Channel::kNuma, &Settings::numa, false},

@@ -114,6 +114,9 @@ void MarkerDecoder::DecodeDetailed(ThreadMarkers& thread, MarkerHead head,
 
   if (head.event == MarkerEvent::kPush ||
       head.event == MarkerEvent::kBeginInScope) {
+    // The same id again means that the end of the earlier range was dropped.
+    if (details.id != 0) CloseById(thread, details.id, false);
+    marker.origin.scope = thread.Scope();
     Open(thread, marker, details.id);
   } else if (head.event == MarkerEvent::kBegin) {
     if (ranges_by_id_.size() >= max_open_) {
@@ -192,12 +195,17 @@ void MarkerDecoder::SetDepth(ThreadMarkers& thread, uint32_t depth) {
   }
 }
 
-bool MarkerDecoder::End(ThreadMarkers& thread, uint64_t id) {
+bool MarkerDecoder::CloseById(ThreadMarkers& thread, uint64_t id, bool keep) {
   for (size_t position = thread.ranges.open.size(); position-- > 0;) {
     if (thread.ranges.open[position].id != id) continue;
-    Close(thread, position, true);
+    Close(thread, position, keep);
     return true;
   }
+  return false;
+}
+
+bool MarkerDecoder::End(ThreadMarkers& thread, uint64_t id) {
+  if (CloseById(thread, id, true)) return true;
   const auto found = ranges_by_id_.find(id);
   if (found == ranges_by_id_.end()) return false;
   Finish(found->second, thread);

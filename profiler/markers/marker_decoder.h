@@ -78,6 +78,7 @@ class MarkerDecoder {
   void Close(ThreadMarkers& thread, size_t position, bool keep);
   void CloseInnermost(ThreadMarkers& thread, bool keep);
   void SetDepth(ThreadMarkers& thread, uint32_t depth);
+  bool CloseById(ThreadMarkers& thread, uint64_t id, bool keep);
   bool End(ThreadMarkers& thread, uint64_t id);
   void Switch(ThreadMarkers& thread, const FiberSwitch& change, uint32_t depth,
               StackId stack);

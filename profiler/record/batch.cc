@@ -38,6 +38,7 @@ struct ScopeChange {
 
 struct KnownThread {
   std::string name;
+  Batch::NameRank name_rank = Batch::NameRank::kEarlier;
   int64_t start_ns = 0;
   int64_t end_ns = 0;
   int64_t forget_ns = std::numeric_limits<int64_t>::max();
@@ -168,9 +169,10 @@ void Batch::DescribeThread(pid_t tid, std::string_view name, int64_t start_ns,
   const bool id_was_reused = known.end_ns != 0 && start_ns > known.end_ns;
   if (id_was_reused) {
     known.start_ns = known.end_ns = 0;
+    known.name_rank = NameRank::kEarlier;
     known.forget_ns = std::numeric_limits<int64_t>::max();
   }
-  if (!name.empty()) known.name = name;
+  NameThread(tid, name, NameRank::kKernel);
   if (start_ns != 0) known.start_ns = start_ns;
   if (end_ns != 0) {
     known.end_ns = end_ns;
@@ -180,10 +182,11 @@ void Batch::DescribeThread(pid_t tid, std::string_view name, int64_t start_ns,
   ThreadOf(tid);
 }
 
-void Batch::NameThreadIfNameless(pid_t tid, std::string_view name) {
+void Batch::NameThread(pid_t tid, std::string_view name, NameRank rank) {
   KnownThread& known = state_->Find(tid);
-  if (!known.name.empty()) return;
+  if (name.empty() || rank < known.name_rank) return;
   known.name = name;
+  known.name_rank = rank;
   if (std::exchange(known.id, kNoThread) != kNoThread) ThreadOf(tid);
 }
 

@@ -53,6 +53,11 @@ class Batch {
   void DescribeThread(pid_t tid, std::string_view name, int64_t start_ns,
                       int64_t end_ns);
 
+  // A name gives way only to one of the same rank or higher. DescribeThread's
+  // is the kernel's.
+  enum class NameRank : uint8_t { kEarlier, kKernel, kChosen };
+  void NameThread(pid_t tid, std::string_view name, NameRank rank);
+
   // Converts a reading of Ticks().
   int64_t TicksToNs(uint64_t ticks) const;
 
@@ -68,7 +73,6 @@ class Batch {
   // The rest is for the collector and the marker decoder.
 
   void AnchorTicks();
-  void NameThreadIfNameless(pid_t tid, std::string_view name);
   // From `time_ns` on, the thread is in this scope and fiber.
   void SetScope(pid_t tid, int64_t time_ns, StackId scope, uint64_t fiber);
   // OriginAt calls this to have a thread's ring read up to a time. It returns

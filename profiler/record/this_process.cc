@@ -1,11 +1,12 @@
 #include "profiler/record/this_process.h"
 
+#include <link.h>
 #include <sched.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <cstdlib>
+#include <cstring>
 #include <string>
 
 #include "absl/strings/ascii.h"
@@ -27,7 +28,30 @@ uint64_t ProcessStartTime() {
   return at == std::string::npos ? 0 : std::strtoull(&stat[at], nullptr, 10);
 }
 
+// Marks every module that holds a copy of libprof.
+struct CopyNote {
+  ElfW(Nhdr) header;
+  char name[8];
+};
+__attribute__((used, section(".note.libprof"), aligned(4)))
+const CopyNote kCopyNote = {{sizeof(CopyNote::name), 0, 1}, "libprof"};
+
 }  // namespace
+
+bool ProgramHasAnotherCopy() {
+  const auto check_first_module = [](dl_phdr_info* program, size_t, void*) {
+    for (int i = 0; i < program->dlpi_phnum; ++i) {
+      const ElfW(Phdr)& segment = program->dlpi_phdr[i];
+      if (segment.p_type != PT_NOTE) continue;
+      const void* note = memmem(
+          reinterpret_cast<const void*>(program->dlpi_addr + segment.p_vaddr),
+          segment.p_memsz, &kCopyNote, sizeof kCopyNote);
+      if (note != nullptr && note != &kCopyNote) return 1;
+    }
+    return -1;
+  };
+  return dl_iterate_phdr(check_first_module, nullptr) == 1;
+}
 
 int LauncherRank() {
   struct Convention {

@@ -10,6 +10,10 @@ int LauncherRank();
 
 std::string HostName();
 
+// Whether the program has libprof.a in it, and this is a preloaded copy. The
+// program calls its own, so this one keeps out of the way.
+bool ProgramHasAnotherCopy();
+
 // Adds the calling process to `timeline`. Opens files in /proc.
 ProcessId AddThisProcess(Timeline& timeline);
 

@@ -1,0 +1,117 @@
+#include "gpu/nvtx/other_tool.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
+#include <exception>
+#include <string>
+
+#include "profiler/record/files.h"
+#include "profiler/record/this_process.h"
+
+namespace prof {
+namespace {
+
+constexpr char kInjectionVariable[] = "NVTX_INJECTION64_PATH";
+// Where the other tool's path is kept, for child processes too.
+constexpr char kToolVariable[] = "PROF_NVTX_TOOL";
+constexpr char kInitializer[] = "InitializeInjectionNvtx2";
+
+constexpr unsigned kModuleSizes[NVTX_CB_MODULE_SIZE] = {0,
+                                                        NVTX_CBID_CORE_SIZE,
+                                                        NVTX_CBID_CUDA_SIZE,
+                                                        NVTX_CBID_OPENCL_SIZE,
+                                                        NVTX_CBID_CUDART_SIZE,
+                                                        NVTX_CBID_CORE2_SIZE,
+                                                        NVTX_CBID_SYNC_SIZE};
+constexpr size_t kMaxCallbacks = 64;
+
+// To the tool, libprof is one more module that uses NVTX, with these tables.
+NvtxFunctionPointer g_callbacks[NVTX_CB_MODULE_SIZE][kMaxCallbacks];
+NvtxFunctionPointer* g_callback_slots[NVTX_CB_MODULE_SIZE][kMaxCallbacks];
+std::atomic<bool> g_tool_attached{false};
+
+int GetModuleFunctionTable(NvtxCallbackModule module, NvtxFunctionTable* table,
+                           unsigned* size) {
+  if (module <= NVTX_CB_MODULE_INVALID || module >= NVTX_CB_MODULE_SIZE)
+    return 0;
+  for (unsigned id = 1; id < kModuleSizes[module]; ++id) {
+    g_callback_slots[module][id] = &g_callbacks[module][id];
+  }
+  if (table != nullptr) *table = g_callback_slots[module];
+  if (size != nullptr) *size = kModuleSizes[module];
+  return 1;
+}
+
+const void* GetExportTable(uint32_t id) {
+  static constexpr NvtxExportTableCallbacks kCallbacks = {
+      sizeof kCallbacks, GetModuleFunctionTable};
+  static constexpr NvtxExportTableVersionInfo kVersion = {
+      sizeof kVersion, NVTX_VERSION, 0, [](uint32_t) {}};
+  if (id == NVTX_ETID_CALLBACKS) return &kCallbacks;
+  return id == NVTX_ETID_VERSIONINFO ? &kVersion : nullptr;
+}
+
+// Each module looks at the variable once, at its first NVTX call, which can
+// come long before prof_start.
+__attribute__((constructor)) void OfferToNvtx() try {
+  const char* wanted = std::getenv("PROF_NVTX");
+  if (wanted != nullptr &&
+      (std::strcmp(wanted, "0") == 0 || std::strcmp(wanted, "off") == 0))
+    return;
+  Dl_info unused;
+  link_map* self = nullptr;
+  if (ProgramHasAnotherCopy() ||
+      dladdr1(&g_tool_attached, &unused, reinterpret_cast<void**>(&self),
+              RTLD_DL_LINKMAP) == 0) {
+    return;
+  }
+  const char* named = std::getenv(kInjectionVariable);
+  const bool is_tool = named != nullptr && *named != '\0' &&
+                       std::strstr(named, "libprof.so") == nullptr &&
+                       !IsSameFile(named, self->l_name);
+  if (is_tool) setenv(kToolVariable, named, 1);
+  // A program's name is empty, which dlopen takes for the program; NVTX finds
+  // the initializer there only if the program exports it.
+  const bool reachable =
+      self->l_name[0] != '\0' || dlsym(RTLD_DEFAULT, kInitializer) != nullptr;
+  if (reachable) {
+    setenv(kInjectionVariable, AbsolutePath(self->l_name).c_str(), 1);
+  } else {
+    dlerror();
+    if (!is_tool) unsetenv(kInjectionVariable);
+  }
+} catch (const std::exception&) {
+  // Out of memory: NVTX goes unrecorded.
+}
+
+}  // namespace
+
+void* FindInOtherTool(const char* symbol) {
+  static void* const library = []() -> void* {
+    const char* path = secure_getenv(kToolVariable);
+    return path != nullptr ? dlopen(path, RTLD_LAZY) : nullptr;
+  }();
+  return library != nullptr ? dlsym(library, symbol) : nullptr;
+}
+
+bool AttachOtherTool() {
+  static const bool attached = [] {
+    const auto initialize = reinterpret_cast<NvtxInitializeInjectionNvtxFunc_t>(
+        FindInOtherTool(kInitializer));
+    g_tool_attached = initialize != nullptr && initialize(GetExportTable) != 0;
+    return g_tool_attached.load();
+  }();
+  return attached;
+}
+
+NvtxFunctionPointer OtherToolsCallback(NvtxCallbackModule module, int id) {
+  return g_tool_attached.load(std::memory_order_acquire)
+             ? g_callbacks[module][id]
+             : nullptr;
+}
+
+}  // namespace prof

@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+need_debian libboost-context-dev libgc-dev
