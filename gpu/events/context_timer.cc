@@ -14,6 +14,9 @@ constexpr int64_t kAnchorLifeNs = 50 * kNsPerMs;
 constexpr int64_t kAnchorSpinNs = 100'000;
 // The first call after a sleep is slow, and any can be preempted.
 constexpr int kAnchorTries = 4;
+// With an anchor that may be further off than this, ops wait for a few polls.
+constexpr int64_t kDoubtfulNs = 8'000;
+constexpr int kMaxDoubtfulPolls = 4;
 // Ops timed from an anchor that may be further off than this are counted.
 constexpr int64_t kImpreciseNs = 100'000;
 
@@ -130,29 +133,39 @@ bool ContextTimer::TryAnchor() {
   }
 }
 
-// Returns whether there is an anchor to measure from, or hope of one.
-bool ContextTimer::RefreshAnchor() {
-  if (anchor_ != nullptr && driver_.now_ns() - anchored_ns_ < kAnchorLifeNs) {
-    return true;
+// kNotYet asks for a better anchor at the next poll; the events keep till then.
+ContextTimer::Anchoring ContextTimer::RefreshAnchor() {
+  if (doubtful_polls_ == 0 && anchor_ != nullptr &&
+      driver_.now_ns() - anchored_ns_ < kAnchorLifeNs) {
+    return Anchoring::kReady;
   }
   // Non-blocking, so that it orders nothing against the legacy stream.
   if (anchor_stream_ == nullptr &&
       driver_.stream_create(&anchor_stream_, CU_STREAM_NON_BLOCKING) !=
           CUDA_SUCCESS) {
     anchor_stream_ = nullptr;
-    return false;
+    return Anchoring::kFailed;
   }
+  bool fresh = false;
   for (int tries = 0; tries < kAnchorTries && TryAnchor(); ++tries) {
+    fresh = true;
     if (clock_.error_ns() <= kExactAnchorNs) break;
   }
-  return anchor_ != nullptr || next_anchor_recorded_ns_.has_value();
+  if (anchor_ == nullptr) {
+    return next_anchor_recorded_ns_ ? Anchoring::kNotYet : Anchoring::kFailed;
+  }
+  if ((!fresh || clock_.error_ns() > kDoubtfulNs) &&
+      ++doubtful_polls_ <= kMaxDoubtfulPolls) {
+    return Anchoring::kNotYet;
+  }
+  doubtful_polls_ = 0;
+  return Anchoring::kReady;
 }
 
 // Once the event has fired, turns it into a host time no earlier than
 // `time_ns`.
 CUresult ContextTimer::Resolve(CUevent& event, int64_t& time_ns) {
   if (event == nullptr) return CUDA_SUCCESS;
-  if (anchor_ == nullptr) return CUDA_ERROR_NOT_READY;
   float ms = 0;
   const CUresult result = driver_.event_elapsed_time(&ms, anchor_, event);
   if (result != CUDA_SUCCESS) return result;
@@ -161,9 +174,8 @@ CUresult ContextTimer::Resolve(CUevent& event, int64_t& time_ns) {
   return CUDA_SUCCESS;
 }
 
-void ContextTimer::PollStream(std::deque<BracketedOp>& queue,
+void ContextTimer::PollStream(std::deque<BracketedOp>& queue, bool can_time,
                               std::vector<RawOp>& finished) {
-  const bool can_time = RefreshAnchor();
   for (; !queue.empty(); queue.pop_front()) {
     BracketedOp& next = queue.front();
     // The start is read as soon as it fires, while the anchor is near it.
@@ -197,11 +209,14 @@ bool ContextTimer::Poll(uint64_t last_key) {
   if (by_stream_.empty()) return false;
 
   const CurrentContext current(driver_, context_);
+  const Anchoring anchoring = RefreshAnchor();
   std::vector<RawOp> finished;
   bool unfinished = false;
   for (auto stream = by_stream_.begin(); stream != by_stream_.end();) {
     std::deque<BracketedOp>& queue = stream->second;
-    PollStream(queue, finished);
+    if (anchoring != Anchoring::kNotYet) {
+      PollStream(queue, anchoring == Anchoring::kReady, finished);
+    }
     unfinished |= !queue.empty() && queue.front().op.key <= last_key;
     stream = queue.empty() ? by_stream_.erase(stream) : std::next(stream);
   }

@@ -49,11 +49,14 @@ class ContextTimer {
   void Close();
 
  private:
-  bool RefreshAnchor();
+  enum class Anchoring : uint8_t { kReady, kNotYet, kFailed };
+
+  Anchoring RefreshAnchor();
   bool TryAnchor();
   std::optional<double> ElapsedNs(CUevent from, CUevent to) const;
   CUresult Resolve(CUevent& event, int64_t& time_ns);
-  void PollStream(std::deque<BracketedOp>& queue, std::vector<RawOp>& finished);
+  void PollStream(std::deque<BracketedOp>& queue, bool can_time,
+                  std::vector<RawOp>& finished);
 
   const Driver& driver_;
   GpuInbox& inbox_;
@@ -75,6 +78,7 @@ class ContextTimer {
   CUevent anchor_ = nullptr;
   CUevent next_anchor_ = nullptr;
   int64_t anchored_ns_ = 0;
+  int doubtful_polls_ = 0;
   std::optional<int64_t> next_anchor_recorded_ns_;  // While it is in flight.
 };
 

@@ -4,7 +4,7 @@
 // A kernel whose first parameter is a long long runs for that many nanoseconds.
 // No data moves. These variables set it up:
 //
-//   SIM_CUDA_LOG        the file that gets the truth; see truth.h
+//   SIM_CUDA_LOG        the file that gets the truth; see tests/cuda/truth.h
 //   SIM_CUDA_DEVICES    how many (1)
 //   SIM_CUDA_DRIFT_PPM  how much faster the device's clock runs; it wanders too
 //   SIM_CUDA_QUEUE      how many unfinished ops block a launch (1024)

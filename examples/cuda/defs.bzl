@@ -1,0 +1,33 @@
+"""Programs that nvcc builds. They run on a GPU, or against tests/sim_cuda."""
+
+load("@libprof_cuda//:toolkit.bzl", "CUDA_LIBRARIES", "NVCC")
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+
+def cuda_object(name, src, flags = ""):
+    """Compiles `src` to NAME.o, which may include busy.cuh and libprof's headers."""
+    native.genrule(
+        name = name + "_object",
+        srcs = [src, "//api/include:files", "//examples/cuda:busy.cuh"],
+        outs = [name + ".o"],
+        cmd = " ".join([
+            NVCC,
+            "-c -O2 -g -std=c++17 -arch=sm_75 -Xcompiler -fPIC -I. -Iapi/include",
+            flags,
+            "$(location %s) -o $@" % src,
+        ]),
+    )
+
+def cuda_program(name, src, flags = "", deps = []):
+    """Links the shared CUDA runtime, which LD_LIBRARY_PATH can replace."""
+    cuda_object(name, src, flags)
+    cc_binary(
+        name = name,
+        srcs = [name + ".o"],
+        linkopts = [
+            "-L" + CUDA_LIBRARIES,
+            "-Wl,--enable-new-dtags,-rpath," + CUDA_LIBRARIES,
+            "-lcudart",
+            "-pthread",
+        ],
+        deps = deps,
+    )

@@ -1,0 +1,84 @@
+#include <algorithm>
+#include <string>
+
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "tests/cuda/truth.h"
+#include "tests/support/files.h"
+
+namespace prof {
+namespace {
+
+using ::testing::IsEmpty;
+
+int PlantedLine(const std::string& example) {
+  const std::string source =
+      ReadFileOrEmpty(Runfile("examples/cuda/" + example + ".cu"));
+  const std::string before = source.substr(0, source.find("The planted fault"));
+  return 1 + static_cast<int>(std::count(before.begin(), before.end(), '\n'));
+}
+
+void ExpectTotalsNearTruth(const SimulatedRun& run) {
+  const Truth& truth = run.truth;
+  const int64_t idle_ns = run.report["duration_ns"].Int() - truth.BusyNs(0);
+  EXPECT_NEAR(run.Total("gpu_time"), truth.GpuTimeNs(),
+              0.05 * truth.GpuTimeNs());
+  EXPECT_NEAR(run.Total("cpu_idle"), truth.waited_ns, 0.05 * truth.waited_ns);
+  EXPECT_EQ(run.Total("cpu_idle_cause"), run.Total("cpu_idle"));
+  // Idle time is what is left of the busy time, and has no smaller an error.
+  EXPECT_NEAR(run.Total("gpu_idle_cause"), idle_ns,
+              0.05 * std::max(idle_ns, truth.BusyNs(0)));
+  EXPECT_EQ(run.Total("h_to_d_bytes"), truth.Bytes("h_to_d"));
+  EXPECT_EQ(run.Total("d_to_h_bytes"), truth.Bytes("d_to_h"));
+  EXPECT_THAT(run.GpuLosses(), IsEmpty());
+}
+
+// `program` is built from the source of `example`.
+void ExpectPlantedLineFirst(const std::string& example,
+                            const std::string& metric,
+                            const std::string& program) {
+  int64_t gpu_time_ns = 0;
+  for (const std::string backend : {"cupti", "events"}) {
+    SCOPED_TRACE(backend);
+    const SimulatedRun run = RunSimulated({Runfile(program)}, backend);
+    const JsonValue site = run.report["by_site"][metric][0];
+    EXPECT_THAT(site["file"].String(), ::testing::EndsWith(example + ".cu"))
+        << site.Dump();
+    EXPECT_EQ(site["line"].Int(), PlantedLine(example)) << site.Dump();
+    ExpectTotalsNearTruth(run);
+    EXPECT_TRUE(run.Says("CUDA was simulated"));
+    EXPECT_TRUE(run.Says("\"gpu_backend\":\"" + backend + "\""));
+    if (gpu_time_ns == 0) gpu_time_ns = run.Total("gpu_time");
+    EXPECT_NEAR(run.Total("gpu_time"), gpu_time_ns, 0.05 * gpu_time_ns);
+  }
+}
+
+TEST(ExamplesTest, SlowHostPreparationKeepsTheGpuIdle) {
+  ExpectPlantedLineFirst("slow_host", "gpu_idle_cause",
+                         "examples/cuda/slow_host");
+}
+
+TEST(ExamplesTest, NeedlessSynchronizeKeepsTheCpuIdle) {
+  ExpectPlantedLineFirst("needless_sync", "cpu_idle",
+                         "examples/cuda/needless_sync");
+}
+
+TEST(ExamplesTest, SlowKernelIsWhatTheCpuWaitsFor) {
+  ExpectPlantedLineFirst("slow_kernel", "cpu_idle_cause",
+                         "examples/cuda/slow_kernel");
+}
+
+TEST(ExamplesTest, StaticRuntimeIsSeenThroughTheDriver) {
+  for (const char* backend : {"cupti", "events"}) {
+    SCOPED_TRACE(backend);
+    const SimulatedRun run =
+        RunSimulated({Runfile("tests/cuda/static_slow_kernel")}, backend);
+    ExpectTotalsNearTruth(run);
+    const FoldedStacks causes = ProfFolded(run.file, "cpu_idle_cause");
+    EXPECT_GT(causes.Through({"Step", "Reduce"}), causes.Total() / 2)
+        << causes.text;
+  }
+}
+
+}  // namespace
+}  // namespace prof

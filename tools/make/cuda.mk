@@ -1,0 +1,8 @@
+.PHONY: demo
+
+# Or needless_sync, or slow_kernel.
+EXAMPLE := slow_host
+demo:
+	@tools/setup.sh build
+	$(BAZEL) build $(BAZEL_FLAGS) //:libprof.so //cli:prof //examples/cuda:$(EXAMPLE) //tests/sim_cuda
+	@examples/cuda/demo.sh $(EXAMPLE)
