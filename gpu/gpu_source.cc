@@ -27,7 +27,7 @@ class GpuSource final : public Source {
         }) {}
 
   absl::Status Start() override {
-    cuda_.Start(choice_, 2 * half_budget_bytes_);
+    cuda_.Start(choice_, half_budget_bytes_);
     auto watch = ModuleWatch::Start([&cuda = cuda_] { cuda.CatchUp(); });
     if (!watch.ok()) {
       cuda_.Stop();
@@ -57,7 +57,8 @@ class GpuSource final : public Source {
   void Collect(Batch& batch, bool flush) override {
     if (cuda_.MissedCatchUp()) cuda_.CatchUp();
     // Read first: what was settled by then is in the inbox.
-    const bool release = flush && (settled_.exchange(false) || stopped_);
+    const bool finish = flush && stopped_;
+    const bool release = flush && settled_.exchange(false);
     GpuDelivery delivery = cuda_.inbox().Take();
     for (const auto& [reason, count] : delivery.losses) {
       batch.Lose(reason, count);
@@ -68,7 +69,9 @@ class GpuSource final : public Source {
     }
     const int64_t now_ns = NowNs();
     correlator_.AddOps(std::move(delivery.ops), delivery.stalls, now_ns, batch);
-    if (release) {
+    if (finish) {
+      correlator_.Finish(batch);
+    } else if (release) {
       correlator_.Release(batch);
     } else if (flush) {
       correlator_.Expire(now_ns, batch);

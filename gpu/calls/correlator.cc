@@ -60,10 +60,18 @@ void Correlator::AddCall(pid_t tid, absl::Span<const uint64_t> words,
 
 void Correlator::EvictWaiting(Batch& batch) {
   EraseIf(waiting_, [](const Held& call) { return call->has_op; });
-  while (waiting_.size() > capacity_ - capacity_ / 8) {
-    Write(*waiting_.front(), batch);
-    Forget(waiting_.front());
-    waiting_.pop_front();
+  while (waiting_.size() > capacity_ - capacity_ / 8) DropOldestWaiting(batch);
+}
+
+void Correlator::DropOldestWaiting(Batch& batch) {
+  const Held call = std::move(waiting_.front());
+  waiting_.pop_front();
+  Write(*call, batch);
+  Forget(call);
+  // A copy may have no bytes, and a graph no ops.
+  if (!call->has_op && call->raw.surely_launched &&
+      call->raw.api->role == ApiRole::kKernel) {
+    batch.Lose("gpu_launches_without_op");
   }
 }
 
@@ -194,6 +202,11 @@ void Correlator::Release(Batch& batch) {
   constexpr int64_t kNever = std::numeric_limits<int64_t>::max();
   AddOps({}, {}, 0, batch);
   ReleaseBefore(kNever, kNever, batch);
+}
+
+void Correlator::Finish(Batch& batch) {
+  Release(batch);
+  while (!waiting_.empty()) DropOldestWaiting(batch);
 }
 
 }  // namespace prof

@@ -35,6 +35,8 @@ class Correlator {
   void Expire(int64_t now_ns, Batch& batch);
   // Writes everything that is held. Later ops still find their launches.
   void Release(Batch& batch);
+  // The same when no more will come. Counts the kernels that never did.
+  void Finish(Batch& batch);
 
  private:
   using Held = std::shared_ptr<HeldCall>;
@@ -52,6 +54,7 @@ class Correlator {
   bool Join(const RawStall& stall);
   void Write(HeldCall& call, Batch& batch);
   void Forget(const Held& call);
+  void DropOldestWaiting(Batch& batch);
   void EvictWaiting(Batch& batch);
   void GiveUp(const RawOp& op, Batch& batch);
   void ReleaseBefore(int64_t orphan_ns, int64_t launch_ns, Batch& batch);

@@ -24,6 +24,12 @@ LIBPROF_SAME_PLACE(KernelRecord, CUpti_ActivityKernel10, blockZ);
 LIBPROF_SAME_PLACE(KernelRecord, CUpti_ActivityKernel10, correlationId);
 LIBPROF_SAME_PLACE(KernelRecord, CUpti_ActivityKernel10, name);
 #endif
+#if CUDA_VERSION >= 13020
+LIBPROF_SAME_PLACE(KernelRecord, CUpti_ActivityKernel11, start);
+LIBPROF_SAME_PLACE(KernelRecord, CUpti_ActivityKernel11, blockZ);
+LIBPROF_SAME_PLACE(KernelRecord, CUpti_ActivityKernel11, correlationId);
+LIBPROF_SAME_PLACE(KernelRecord, CUpti_ActivityKernel11, name);
+#endif
 #if CUDA_VERSION >= 12080
 LIBPROF_SAME_PLACE(CopyRecord, CUpti_ActivityMemcpy6, bytes);
 LIBPROF_SAME_PLACE(CopyRecord, CUpti_ActivityMemcpy6, correlationId);

@@ -64,7 +64,7 @@ class CuptiBackend final : public GpuTimer {
   int64_t PollPeriodNs() const override { return kCuptiFlushPeriodNs; }
 
   void Poll() override {
-    if (buffers_.HoldsRecordsUpTo(buffers_.LastLoan())) cupti_.flush_all(0);
+    cupti_.flush_all(0);
     CountDropped(nullptr, 0);
   }
 

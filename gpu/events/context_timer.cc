@@ -134,7 +134,7 @@ bool ContextTimer::TryAnchor() {
 }
 
 // kNotYet asks for a better anchor at the next poll; the events keep till then.
-ContextTimer::Anchoring ContextTimer::RefreshAnchor() {
+ContextTimer::Anchoring ContextTimer::RefreshAnchor(bool can_defer) {
   if (doubtful_polls_ == 0 && anchor_ != nullptr &&
       driver_.now_ns() - anchored_ns_ < kAnchorLifeNs) {
     return Anchoring::kReady;
@@ -154,7 +154,7 @@ ContextTimer::Anchoring ContextTimer::RefreshAnchor() {
   if (anchor_ == nullptr) {
     return next_anchor_recorded_ns_ ? Anchoring::kNotYet : Anchoring::kFailed;
   }
-  if ((!fresh || clock_.error_ns() > kDoubtfulNs) &&
+  if (can_defer && (!fresh || clock_.error_ns() > kDoubtfulNs) &&
       ++doubtful_polls_ <= kMaxDoubtfulPolls) {
     return Anchoring::kNotYet;
   }
@@ -197,7 +197,7 @@ void ContextTimer::PollStream(std::deque<BracketedOp>& queue, bool can_time,
   }
 }
 
-bool ContextTimer::Poll(uint64_t last_key) {
+bool ContextTimer::Poll(uint64_t last_key, bool can_defer) {
   std::vector<BracketedOp> submitted;
   {
     const std::lock_guard lock(mutex_);
@@ -209,7 +209,7 @@ bool ContextTimer::Poll(uint64_t last_key) {
   if (by_stream_.empty()) return false;
 
   const CurrentContext current(driver_, context_);
-  const Anchoring anchoring = RefreshAnchor();
+  const Anchoring anchoring = RefreshAnchor(can_defer);
   std::vector<RawOp> finished;
   bool unfinished = false;
   for (auto stream = by_stream_.begin(); stream != by_stream_.end();) {

@@ -44,14 +44,14 @@ class ContextTimer {
   // False once the context is destroyed, and with it the events.
   bool IsAlive() const;
   // Moves finished ops to the inbox. Returns whether any are left whose key is
-  // at most `last_key`.
-  bool Poll(uint64_t last_key);
+  // at most `last_key`. If it `can_defer`, it may wait for a better anchor.
+  bool Poll(uint64_t last_key, bool can_defer);
   void Close();
 
  private:
   enum class Anchoring : uint8_t { kReady, kNotYet, kFailed };
 
-  Anchoring RefreshAnchor();
+  Anchoring RefreshAnchor(bool can_defer);
   bool TryAnchor();
   std::optional<double> ElapsedNs(CUevent from, CUevent to) const;
   CUresult Resolve(CUevent& event, int64_t& time_ns);

@@ -184,21 +184,22 @@ void EventTracker::Retire(const std::shared_ptr<ContextTimer>& timer) {
 }
 
 void EventTracker::DrainTimers(const Driver& driver, const Timers& timers,
-                               int64_t patience_ns) {
+                               int64_t patience_ns, bool last_chance) {
   if (timers.empty()) return;
   const RelaxedCapture relaxed(driver);
   const uint64_t last_key = last_key_;
   const int64_t deadline_ns = NowNs() + patience_ns;
   while (true) {
+    const bool late = NowNs() >= deadline_ns;
     bool unfinished = false;
     for (const auto& timer : timers) {
       if (timer->IsAlive()) {
-        unfinished |= timer->Poll(last_key);
+        unfinished |= timer->Poll(last_key, !late || !last_chance);
       } else {
         Retire(timer);
       }
     }
-    if (!unfinished || NowNs() >= deadline_ns) return;
+    if (!unfinished || late) return;
     std::this_thread::sleep_for(kEventDrainPause);
   }
 }
@@ -216,7 +217,7 @@ std::unique_lock<std::mutex> EventTracker::BeforeContextEnds(CUcontext context,
       ending.push_back(timer);
     }
   }
-  DrainTimers(*driver, ending, surely ? kGpuDrainPatienceNs : 0);
+  DrainTimers(*driver, ending, surely ? kGpuDrainPatienceNs : 0, true);
   if (surely && !ending.empty()) {
     const RelaxedCapture relaxed(*driver);
     for (const auto& timer : ending) Retire(timer);
@@ -226,10 +227,17 @@ std::unique_lock<std::mutex> EventTracker::BeforeContextEnds(CUcontext context,
 
 int64_t EventTracker::PollPeriodNs() const { return kEventPollPeriodNs; }
 
+void EventTracker::Poll() {
+  const std::lock_guard lock(poll_mutex_);
+  if (const Driver* driver = this->driver()) {
+    DrainTimers(*driver, AllTimers(), 0, false);
+  }
+}
+
 void EventTracker::Drain(int64_t patience_ns) {
   const std::lock_guard lock(poll_mutex_);
   if (const Driver* driver = this->driver()) {
-    DrainTimers(*driver, AllTimers(), patience_ns);
+    DrainTimers(*driver, AllTimers(), patience_ns, true);
   }
 }
 

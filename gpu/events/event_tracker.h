@@ -62,7 +62,7 @@ class EventTracker final : public GpuTimer {
                                                  int32_t device, bool surely);
 
   int64_t PollPeriodNs() const override;
-  void Poll() override { Drain(0); }
+  void Poll() override;
   void Drain(int64_t patience_ns) override;
   void Detach(bool process_is_exiting) override;
 
@@ -74,7 +74,7 @@ class EventTracker final : public GpuTimer {
                                         CUcontext context);
   Timers AllTimers();
   void DrainTimers(const Driver& driver, const Timers& timers,
-                   int64_t patience_ns);
+                   int64_t patience_ns, bool last_chance);
   void Retire(const std::shared_ptr<ContextTimer>& timer);
 
   GpuInbox& inbox_;

@@ -287,6 +287,7 @@ TEST(CuptiTest, CountsUntimedAndDroppedRecords) {
       Host("FullQueue"), "cupti", {"SIM_CUDA_UNTIMED=7", "SIM_CUDA_DROP=10"});
   EXPECT_EQ(run.Lost("gpu_ops_untimed"), 5);
   EXPECT_EQ(run.Lost("gpu_records_dropped"), 4);
+  EXPECT_EQ(run.Lost("gpu_launches_without_op"), 9);
   EXPECT_EQ(TimelineOf(run).ops.size(), 31U);
 }
 
