@@ -70,6 +70,7 @@ class Coverage {
   }
 
   int64_t LengthWithin(const Interval& range) const {
+    if (intervals_.size() == 1) return range.Within(intervals_[0]).length_ns();
     int64_t length_ns = 0;
     ForEachPiece(
         range, [&](const Interval& piece) { length_ns += piece.length_ns(); });

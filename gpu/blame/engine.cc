@@ -137,16 +137,9 @@ void BlameEngine::SortOps(const Timeline& tables) {
                            tables[ledger_.ThreadOf(op.site)].tid,
                            tables.stacks[ledger_.OpName(op.site)]);
   };
-  const auto before = [&](const Op& a, const Op& b) {
-    if (a.run.start_ns != b.run.start_ns)
-      return a.run.start_ns < b.run.start_ns;
-    if (a.launch.start_ns != b.launch.start_ns) {
-      return a.launch.start_ns < b.launch.start_ns;
-    }
+  sorter_.Sort(ops_, [&](const Op& a, const Op& b) {
     return rare_key(a) < rare_key(b);
-  };
-  if (std::is_sorted(ops_.begin(), ops_.end(), before)) return;
-  std::sort(ops_.begin(), ops_.end(), before);
+  });
 }
 
 void BlameEngine::BlameWaits(int64_t until_ns) {
@@ -231,7 +224,7 @@ void BlameEngine::Finish(Profile& profile) {
 
 size_t BlameEngine::MemoryBytes() const {
   size_t bytes = ledger_.TableBytes() + ledger_.DetailBytes() +
-                 ops_.capacity() * sizeof(Op) +
+                 ops_.capacity() * sizeof(Op) + sorter_.MemoryBytes() +
                  waits_.capacity() * sizeof(PossibleWait) +
                  gaps_.capacity() * sizeof(FoundGap) +
                  threads_.capacity() * sizeof(ThreadHistory);

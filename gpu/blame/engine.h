@@ -9,6 +9,7 @@
 #include "gpu/blame/machines.h"
 #include "gpu/blame/occupancy.h"
 #include "gpu/blame/op.h"
+#include "gpu/blame/op_sorter.h"
 #include "gpu/blame/thread_history.h"
 #include "gpu/blame/wait_blamer.h"
 #include "profiler/profile.h"
@@ -86,6 +87,7 @@ class BlameEngine {
   int64_t late_samples_ = 0;
 
   // Scratch space.
+  OpSorter sorter_;
   std::vector<FoundGap> gaps_;
   std::vector<int64_t> site_sums_;
 };

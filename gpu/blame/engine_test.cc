@@ -200,6 +200,32 @@ TEST(BlameEngine, LateRecordsAreCountedAndBreakNoLaw) {
   EXPECT_GT(with_losses, kSeeds / 2);
 }
 
+TEST(OpSorter, SortsClusteredAndSpreadStarts) {
+  std::mt19937_64 random(1);
+  OpSorter sorter;
+  for (int bits : {1, 10, 30, 61}) {
+    std::vector<Op> ops(1000);
+    for (Op& op : ops) {
+      op.run.start_ns =
+          static_cast<int64_t>(random() >> (64 - bits) >> random() % bits) - 5;
+      op.launch.start_ns = static_cast<int64_t>(random() % 3);
+      op.stream = random();
+    }
+    const auto keys = [&] {
+      std::vector<std::tuple<int64_t, int64_t, uint64_t>> all;
+      for (const Op& op : ops) {
+        all.emplace_back(op.run.start_ns, op.launch.start_ns, op.stream);
+      }
+      return all;
+    };
+    auto wanted = keys();
+    std::sort(wanted.begin(), wanted.end());
+    sorter.Sort(ops,
+                [](const Op& a, const Op& b) { return a.stream < b.stream; });
+    EXPECT_TRUE(keys() == wanted) << bits;
+  }
+}
+
 // One thread works beside a GPU that stays idle, so no gap is ever decided.
 TEST(BlameEngine, AnOpenGapTakesLevelMemory) {
   Profile profile;

@@ -25,11 +25,9 @@ static_assert(std::size(kMetricOfAccount) == Index(Account::kLast) + 1);
 
 Ledger::Ledger() { Insert(Key{}); }
 
-SiteId Ledger::OpSite(const GpuOp& op) {
-  const Origin& origin = op.origin;
-  if (origin.thread == kNoThread) return Find({{}, {}, {}, kOp, {}, op.name});
-  return Find({origin.thread, origin.stack, origin.scope, kOp, op.launch_name,
-               op.name});
+SiteId Ledger::LookUp(const Key& key) {
+  const auto found = ids_.find(Pack(key));
+  return found != ids_.end() ? found->second : Insert(key);
 }
 
 SiteId Ledger::Insert(Key key) {
@@ -37,7 +35,7 @@ SiteId Ledger::Insert(Key key) {
     pooled_count_ += key.stack != pooled_;
     key.stack = pooled_;
     key.scope = kEmptyStack;
-    if (const auto found = ids_.find(key); found != ids_.end()) {
+    if (const auto found = ids_.find(Pack(key)); found != ids_.end()) {
       return found->second;
     }
   }
@@ -47,7 +45,7 @@ SiteId Ledger::Insert(Key key) {
   }
   const auto id = static_cast<SiteId>(rows_.size());
   rows_.push_back(row);
-  ids_.emplace(key, id);
+  ids_.emplace(Pack(key), id);
   return id;
 }
 

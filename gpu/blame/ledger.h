@@ -4,7 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -52,7 +52,12 @@ class Ledger {
   SiteId CallSite(const Origin& origin, StringId api) {
     return Find({origin.thread, origin.stack, origin.scope, kCall, api});
   }
-  SiteId OpSite(const GpuOp& op);
+  SiteId OpSite(const GpuOp& op) {
+    const bool known = op.origin.thread != kNoThread;
+    const Origin origin = known ? op.origin : Origin{};
+    return Find({origin.thread, origin.stack, origin.scope, kOp,
+                 known ? op.launch_name : StringId{}, op.name});
+  }
   SiteId LaunchOf(SiteId op) const { return rows_[Index(op)].launch; }
   StringId OpName(SiteId op) const { return rows_[Index(op)].key.op; }
   ThreadId ThreadOf(SiteId site) const { return rows_[Index(site)].key.thread; }
@@ -91,18 +96,18 @@ class Ledger {
     Kind kind = kStack;
     StringId api{};
     StringId op{};
-
-    bool operator==(const Key& other) const {
-      return std::memcmp(this, &other, sizeof(Key)) == 0;
-    }
-    template <typename Hash>
-    friend Hash AbslHashValue(Hash hash, const Key& key) {
-      uint64_t words[3];
-      static_assert(sizeof(words) == sizeof(Key));
-      std::memcpy(words, &key, sizeof(words));
-      return Hash::combine(std::move(hash), words[0], words[1], words[2]);
-    }
   };
+
+  // Packed in registers: loading a Key as words just after storing its fields
+  // would stall the processor.
+  using PackedKey = std::tuple<uint64_t, uint64_t, uint64_t>;
+  static PackedKey Pack(const Key& key) {
+    const auto pair = [](auto high, auto low) {
+      return uint64_t{Index(high)} << 32 | Index(low);
+    };
+    return {pair(key.thread, key.stack), pair(key.scope, key.kind),
+            pair(key.api, key.op)};
+  }
 
   struct Row {
     Key key;
@@ -118,14 +123,24 @@ class Ledger {
   };
 
   SiteId Find(const Key& key) {
-    const auto found = ids_.find(key);
-    return found != ids_.end() ? found->second : Insert(key);
+    const auto [a, b, c] = Pack(key);
+    // Odd constants with well-mixed bits, for multiplicative hashing.
+    const uint64_t hash = a * 0x9E3779B97F4A7C15 + b * 0xC2B2AE3D27D4EB4F +
+                          c * 0xD6E8FEB86659FD93;
+    SiteId& recent = recent_[hash >> (64 - kRecentBits)];
+    if (Pack(rows_[Index(recent)].key) != PackedKey{a, b, c})
+      recent = LookUp(key);
+    return recent;
   }
+  SiteId LookUp(const Key& key);
   SiteId Insert(Key key);
   void AddShare(SiteId site, Account account, int64_t ns);
   static StackId StackOf(const Key& key, Account account, StackTable& stacks);
 
-  absl::flat_hash_map<Key, SiteId> ids_;
+  // A program launches from a few thousand sites over and over.
+  static constexpr int kRecentBits = 13;
+  std::vector<SiteId> recent_ = std::vector<SiteId>(1 << kRecentBits);
+  absl::flat_hash_map<PackedKey, SiteId> ids_;
   std::vector<Row> rows_;
   StackId pooled_ = kEmptyStack;
   int64_t pooled_count_ = 0;

@@ -22,20 +22,19 @@ class LullMeter {
                                    [&](const ProcessState::Lull& lull) {
                                      return lull.interval.end_ns <= start_ns;
                                    }) -
-              lulls.begin()) {}
+              lulls.begin()) {
+    if (next_ > 0) --next_;
+  }
 
   int64_t Before(int64_t time_ns) {
     if (lulls_.empty()) return 0;
-    next_ = std::min(next_, lulls_.size() - 1);
+    const auto has_begun = [&](size_t i) {
+      return i < lulls_.size() && lulls_[i].interval.start_ns < time_ns;
+    };
+    next_ += has_begun(next_ + 1);
     // By leaps, since a thread may sleep through very many of them.
-    for (size_t leap = 1; leap > 0;) {
-      if (next_ + leap < lulls_.size() &&
-          lulls_[next_ + leap].interval.start_ns < time_ns) {
-        next_ += leap;
-        leap *= 2;
-      } else {
-        leap /= 2;
-      }
+    while (has_begun(next_ + 1)) {
+      for (size_t leap = 1; has_begun(next_ + leap); leap *= 2) next_ += leap;
     }
     const ProcessState::Lull& lull = lulls_[next_];
     return lull.earlier_ns +
@@ -46,12 +45,6 @@ class LullMeter {
   const std::vector<ProcessState::Lull>& lulls_;
   size_t next_;
 };
-
-// Nobody knows what a thread did in a pause, so a pause closes a stretch.
-bool SameWindow(const Coverage& windows, int64_t from_ns, int64_t to_ns) {
-  const auto window = windows.FirstReaching(to_ns);
-  return window != windows.end() && window->start_ns <= from_ns;
-}
 
 }  // namespace
 
@@ -76,6 +69,7 @@ void ThreadHistory::Run(int64_t until_ns, const ProcessState& process,
                         Ledger& ledger) {
   auto sample = samples_.begin();
   auto call = calls_.begin();
+  auto window = process.windows.FirstReaching(now_ns_);
   LullMeter meter(process.lulls, now_ns_);
   int64_t idle_before_ns = meter.Before(now_ns_);
   while (now_ns_ < until_ns) {
@@ -99,10 +93,10 @@ void ThreadHistory::Run(int64_t until_ns, const ProcessState& process,
     };
     const bool in_call = call != calls_.end() && covers(*call);
     const bool in_sample = sample != samples_.end() && covers(*sample);
-    if (const auto window = process.windows.FirstReaching(now_ns_ + 1);
-        window != process.windows.end()) {
-      step.end_ns = std::min(step.end_ns, window->end_ns);
-    }
+    while (window != process.windows.end() && window->end_ns <= now_ns_)
+      ++window;
+    const bool has_window = window != process.windows.end();
+    if (has_window) step.end_ns = std::min(step.end_ns, window->end_ns);
     now_ns_ = step.end_ns;
     const int64_t idle_ns = meter.Before(now_ns_) - idle_before_ns;
     idle_before_ns += idle_ns;
@@ -111,14 +105,17 @@ void ThreadHistory::Run(int64_t until_ns, const ProcessState& process,
                         : in_sample ? sample->site
                                     : kNoSite;
     if (site == kNoSite) continue;
-    history_.push_back({step, site});
+    Stay& stay = history_.emplace_back();
+    stay.interval = step;
+    stay.site = site;
     if (idle_ns == 0) continue;
     ledger.Charge(site,
                   in_sample && sample->wants_core ? Account::kGpuIdle
                                                   : Account::kGpuIdleIfLauncher,
                   idle_ns);
-    if (!in_call && opened_ns_ != kUnknownLaunchNs &&
-        SameWindow(process.windows, opened_ns_, now_ns_)) {
+    // Nobody knows what a thread did in a pause, so a pause closes a stretch.
+    if (!in_call && opened_ns_ != kUnknownLaunchNs && has_window &&
+        window->start_ns <= opened_ns_) {
       ledger.Charge(site, Account::kOverloadPotential, idle_ns);
     }
   }
