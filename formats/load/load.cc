@@ -1,6 +1,7 @@
 #include "formats/load/load.h"
 
 #include <dirent.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -14,6 +15,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "formats/kineto/kineto.h"
+#include "formats/load/clock_aligner.h"
 #include "formats/load/file_kind.h"
 #include "formats/nsight/nsight.h"
 #include "profiler/format/reader.h"
@@ -88,13 +90,24 @@ absl::StatusOr<Trace> ReadTrace(const std::string& path, FileKind kind,
   }
 }
 
-struct Input {
+// Recordings are merged with all of them open, and the usual limit is 1,024.
+void AllowOpenFiles(size_t count) {
+  constexpr size_t kOtherFiles = 64;
+  rlimit limit = {};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  if (limit.rlim_cur >= count + kOtherFiles) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+struct OpenedInput {
   std::unique_ptr<RecordingReader> reader;
   double share_left = 1;  // Of the work on this file, once it is open.
 };
 
-absl::StatusOr<Input> OpenInput(const std::string& path,
-                                const ReadProgress& progress) {
+absl::StatusOr<OpenedInput> OpenInput(const std::string& path,
+                                      ClockAligner& clocks,
+                                      const ReadProgress& progress) {
   // A trace is parsed before its first part is known, which is most of the
   // work.
   constexpr double kParsingShare = 0.7;
@@ -103,6 +116,7 @@ absl::StatusOr<Input> OpenInput(const std::string& path,
   absl::StatusOr<std::unique_ptr<RecordingReader>> reader;
   if (*kind == FileKind::kRecording) {
     reader = RecordingReader::Open(path);
+    if (reader.ok()) reader = clocks.Align(std::move(*reader));
   } else {
     absl::StatusOr<Trace> trace = ReadTrace(
         path, *kind, [&](double part) { progress(part * kParsingShare); });
@@ -110,8 +124,8 @@ absl::StatusOr<Input> OpenInput(const std::string& path,
     reader = ReplayTrace(std::move(*trace));
   }
   if (!reader.ok()) return reader.status();
-  return Input{std::move(*reader),
-               *kind == FileKind::kRecording ? 1 : 1 - kParsingShare};
+  return OpenedInput{std::move(*reader),
+                     *kind == FileKind::kRecording ? 1 : 1 - kParsingShare};
 }
 
 absl::StatusOr<Profile> Build(const std::vector<std::string>& paths,
@@ -121,6 +135,7 @@ absl::StatusOr<Profile> Build(const std::vector<std::string>& paths,
   if (!options.keep_timeline) build.max_timeline_bytes = 0;
   build.from_ns = options.from_ns;
   build.to_ns = options.to_ns;
+  build.keep_brief_stacks = options.keep_brief_stacks;
   ProfileBuilder builder(build);
   if (earlier != nullptr) builder.ExpectDevicesOf(*earlier);
   const absl::Status status = LoadTimeline(paths, builder, options.progress);
@@ -165,11 +180,13 @@ absl::Status LoadTimeline(const std::vector<std::string>& paths,
     progress(std::min(1.0, (files_read + of_present_file) /
                                static_cast<double>(files->size())));
   };
-  std::vector<Input> inputs;
+  AllowOpenFiles(files->size());
+  ClockAligner clocks;
+  std::vector<OpenedInput> inputs;
   using Turn = std::pair<int64_t, size_t>;  // A watermark and its input.
   std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns;
   for (const std::string& file : *files) {
-    absl::StatusOr<Input> input = OpenInput(file, report);
+    absl::StatusOr<OpenedInput> input = OpenInput(file, clocks, report);
     if (!input.ok()) return InFile(file, input.status());
     files_read += 1 - input->share_left;
     if (!input->reader->Done()) {

@@ -25,6 +25,9 @@ struct LoadOptions {
   int64_t from_ns = 0;
   int64_t to_ns = std::numeric_limits<int64_t>::max();
   LoadProgress progress;
+  // If false, the timeline of a huge imported trace leaves out the Samples that
+  // are very short, which only a drawing of the threads' stacks needs.
+  bool keep_brief_stacks = true;
 };
 
 // Reads recordings, PyTorch (Kineto) traces and Nsight Systems exports, gzipped
@@ -33,7 +36,8 @@ struct LoadOptions {
 absl::StatusOr<Profile> LoadProfile(const std::vector<std::string>& paths,
                                     const LoadOptions& options = {});
 
-// Gives the same files' records to `sink`, merged by time.
+// Gives the same files' records to `sink`, merged by time. Recordings of
+// several machines are moved to the first one's clock.
 absl::Status LoadTimeline(const std::vector<std::string>& paths,
                           TimelineSink& sink,
                           const LoadProgress& progress = {});

@@ -44,11 +44,7 @@ class ProfileBuilder::State {
     for (const Sample& untranslated : part.samples) {
       const Sample sample = translate(untranslated);
       engine_.Add(sample);
-      // A stretch of an imported trace adds to no sum of the tally's.
-      if (sample.count > 0 || sample.state != ThreadState::kUnknown ||
-          tally_.keeps_all()) {
-        std::get<Held<Sample>>(held_).Add(sample);
-      }
+      if (IsWanted(sample)) std::get<Held<Sample>>(held_).Add(sample);
     }
     AddToEngine(part.calls, translate);
     AddToEngine(part.ops, translate);
@@ -85,6 +81,17 @@ class ProfileBuilder::State {
   }
 
  private:
+  // A stretch of an imported trace adds to no sum of the tally's.
+  bool IsWanted(const Sample& sample) {
+    if (sample.count > 0 || sample.state != ThreadState::kUnknown) return true;
+    // Two to a range, they would be most of the timeline. These take 24 MB.
+    constexpr int64_t kAlwaysKept = 500'000;
+    constexpr int64_t kBriefNs = 100'000;
+    return tally_.keeps_all() &&
+           (options_.keep_brief_stacks || ++imported_samples_ <= kAlwaysKept ||
+            sample.end_ns >= SaturatingAdd(sample.start_ns, kBriefNs));
+  }
+
   template <typename Record>
   void Hold(const std::vector<Record>& records, PartTranslator& translate) {
     for (const Record& record : records) {
@@ -170,6 +177,7 @@ class ProfileBuilder::State {
   absl::flat_hash_set<StackId> symbols_;
   std::optional<FrozenTables> frozen_;
   int64_t watermark_ns_ = INT64_MIN;
+  int64_t imported_samples_ = 0;
   bool started_ = false;
 };
 

@@ -20,6 +20,9 @@ struct BuildOptions {
   // What happened outside it still decides who is blamed for what is inside.
   int64_t from_ns = 0;
   int64_t to_ns = std::numeric_limits<int64_t>::max();
+  // If false, the timeline of a huge imported trace leaves out the Samples that
+  // are very short, which only a drawing of the threads' stacks needs.
+  bool keep_brief_stacks = true;
 };
 
 // Turns a timeline into a profile: orders its records, runs them through the

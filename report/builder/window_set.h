@@ -20,6 +20,7 @@ class WindowSet {
       windows_.resize(Index(window.process) + 1);
     }
     windows_[Index(window.process)].Add({window.start_ns, window.end_ns});
+    windows_[0].Add({window.start_ns, window.end_ns});
   }
   void Restrict(const Interval& cut) { cut_ = cut; }
   const Interval& cut() const { return cut_; }
@@ -47,7 +48,7 @@ class WindowSet {
   // Sorted by start.
   std::vector<Window> All() const {
     std::vector<Window> all;
-    for (uint32_t i = 0; i < windows_.size(); ++i) {
+    for (uint32_t i = 1; i < windows_.size(); ++i) {
       windows_[i].ForEachPiece(cut_, [&](const Interval& piece) {
         all.push_back({piece.start_ns, piece.end_ns, ProcessId{i}});
       });
@@ -62,7 +63,8 @@ class WindowSet {
   int64_t first_start_ns() const { return first_start_ns_; }
 
  private:
-  std::vector<Coverage> windows_;  // By process.
+  // By process. A record of no process counts in any one's window.
+  std::vector<Coverage> windows_;
   int64_t first_start_ns_ = INT64_MAX;
   Interval cut_ = kAllTime;
 };
