@@ -1,0 +1,118 @@
+#include <dlfcn.h>
+#include <limits.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <optional>
+#include <set>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "cli/doctor/diagnosis.h"
+#include "cli/doctor/output_of.h"
+#include "gpu/cupti/cupti_library.h"
+#include "gpu/driver/driver.h"
+#include "gpu/driver/libraries.h"
+
+namespace prof {
+namespace {
+
+constexpr int kCuda13 = 13000;
+
+// Where NVIDIA's wheels put CUPTI, for the python3 on PATH.
+std::vector<std::string> PipCuptis() {
+  std::vector<std::string> paths;
+  const ProgramOutput python =
+      OutputOf({"python3", "-c", "import sys; print(*sys.path, sep='\\n')"});
+  if (!python.ok) return paths;
+  for (const std::string_view folder : absl::StrSplit(python.text, '\n')) {
+    if (!absl::StartsWith(folder, "/")) continue;
+    for (const char* file :
+         {"cu13/lib/libcupti.so.13", "cuda_cupti/lib/libcupti.so.13",
+          "cuda_cupti/lib/libcupti.so.12", "cuda_cupti/lib/libcupti.so.11"}) {
+      paths.push_back(absl::StrCat(folder, "/nvidia/", file));
+    }
+  }
+  return paths;
+}
+
+class CuptiSurvey {
+ public:
+  CuptiSurvey(const Driver& driver, Diagnosis& diagnosis)
+      : driver_(driver), diagnosis_(diagnosis) {}
+
+  // Returns whether `path` is a CUPTI that libprof can use.
+  bool Look(std::string path, const char* subject) {
+    const std::optional<Cupti> cupti = Cupti::Open(path);
+    Dl_info found;
+    if (cupti && dladdr(reinterpret_cast<void*>(cupti->subscribe), &found)) {
+      path = found.dli_fname;
+    }
+    char real[PATH_MAX];
+    if (path[0] != '/' || realpath(path.c_str(), real) == nullptr) return false;
+    const bool too_new =
+        absl::StrContains(path, ".so.13") && driver_.version < kCuda13;
+    if (seen_.insert(real).second) {
+      diagnosis_.rows.push_back(
+          {subject,
+           absl::StrCat(path, !cupti    ? ": does not load, or is not of CUDA "
+                                          "12 or 13"
+                              : too_new ? ": needs a driver for CUDA 13"
+                                        : ": usable")});
+    }
+    return cupti && !too_new;
+  }
+
+  bool found_any() const { return !seen_.empty(); }
+
+ private:
+  const Driver& driver_;
+  Diagnosis& diagnosis_;
+  std::set<std::string> seen_;
+};
+
+}  // namespace
+
+Diagnosis DiagnoseCuda() {
+  Diagnosis diagnosis{"CUDA"};
+  OpenLibrary("libcuda.so.1", 0);
+  const std::optional<Driver> loaded = Driver::FindLoaded();
+  Driver driver;
+  driver.version = kCuda13;  // Without one, every CUPTI is listed.
+  if (loaded) driver = *loaded;
+  diagnosis.rows.push_back(
+      {"driver",
+       !loaded ? "none"
+               : absl::StrCat(driver.path, ": CUDA ", driver.version / 1000,
+                              ".", driver.version % 1000 / 10,
+                              driver.simulated ? ", simulated" : "")});
+
+  CuptiSurvey survey(driver, diagnosis);
+  bool for_all = false;
+  for (const std::string& path : Cupti::Candidates(driver)) {
+    for_all |= survey.Look(path, "CUPTI");
+  }
+  bool for_python = false;
+  for (const std::string& path : PipCuptis()) {
+    for_python |= survey.Look(path, "CUPTI (pip)");
+  }
+  if (!survey.found_any()) diagnosis.rows.push_back({"CUPTI", "none"});
+
+  if (!loaded) {
+    diagnosis.degraded.push_back(
+        "There is no CUDA driver, so only the CPU can be recorded. PyTorch and "
+        "Nsight Systems traces can still be read.");
+  } else if (!driver.complete) {
+    diagnosis.degraded.push_back(
+        "GPU work cannot be recorded: it needs a driver for CUDA 12 or later.");
+  } else if (!for_all) {
+    diagnosis.degraded.push_back(absl::StrCat(
+        for_python ? "Unless a program uses pip's CUDA runtime, " : "Here ",
+        "GPU work is timed with CUDA events, which see less than CUPTI does; "
+        "point CUDA_PATH at a toolkit that has it."));
+  }
+  return diagnosis;
+}
+
+}  // namespace prof

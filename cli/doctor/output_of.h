@@ -1,0 +1,19 @@
+#ifndef LIBPROF_CLI_DOCTOR_OUTPUT_OF_H_
+#define LIBPROF_CLI_DOCTOR_OUTPUT_OF_H_
+
+#include <string>
+#include <vector>
+
+namespace prof {
+
+struct ProgramOutput {
+  bool ok = false;
+  std::string text;  // Standard output and error.
+};
+
+// Runs a program from PATH, without the user's PROF_* variables.
+ProgramOutput OutputOf(std::vector<std::string> command);
+
+}  // namespace prof
+
+#endif  // LIBPROF_CLI_DOCTOR_OUTPUT_OF_H_
