@@ -20,19 +20,35 @@ enum Ingredient : unsigned {
   kGpuWork = 1 << 1,
   kGil = 1 << 2,
   kHeap = 1 << 3,
-  kNuma = 1 << 4,
-  kScopes = 1 << 5,
-  kStacks = 1 << 6,
+  kLiveHeap = 1 << 4,
+  kNuma = 1 << 5,
+  kScopes = 1 << 6,
+  kThreads = 1 << 7,
+  kFunctions = 1 << 8,
   kAnything = ~0U,
 };
 
 // By a word in the loss's reason; the first that matches. A reason that has
 // none of them counts against every budget.
-constexpr std::pair<std::string_view, Ingredient> kLossWords[] = {
-    {"heap", kHeap},    {"numa", kNuma},     {"gil", kGil},
-    {"gpu", kGpuWork},  {"cuda", kGpuWork},  {"cupti", kGpuWork},
-    {"range", kScopes}, {"marker", kScopes}, {"nvtx", kScopes},
-    {"stack", kStacks}, {"python", kStacks}, {"sample", kThreadTime}};
+constexpr std::pair<std::string_view, unsigned> kLossWords[] = {
+    // With these the totals are whole, and CostWithoutCallers sees the rest.
+    {"stack_", 0},
+    {"gpu_repeated_queries", 0},
+    {"gpu_call_stacks", kScopes},
+    {"gpu_ops_without_launch", kScopes | kThreads},
+    {"sample_timer_refused", kScopes},
+
+    {"stacks_pooled", kScopes | kThreads | kFunctions},
+    {"heap_live", kLiveHeap},
+    {"heap", kHeap},
+    {"numa", kNuma},
+    {"gil", kGil},
+    {"gpu", kGpuWork},
+    {"range", kScopes},
+    {"marker", kScopes},
+    {"nvtx", kScopes},
+    {"python", kFunctions},
+    {"sample", kThreadTime}};
 
 // Allocating this many sampling intervals goes unseen once in 150 runs.
 constexpr int64_t kUnseenIntervals = 5;
@@ -54,8 +70,9 @@ unsigned IngredientsOf(Metric metric) {
     case Metric::kGilHold:
       return kGil;
     case Metric::kAllocBytes:
-    case Metric::kLiveBytes:
       return kHeap;
+    case Metric::kLiveBytes:
+      return kHeap | kLiveHeap;
     case Metric::kRemoteBytes:
       return kNuma;
     default:
@@ -63,7 +80,7 @@ unsigned IngredientsOf(Metric metric) {
   }
 }
 
-Ingredient DamageOf(std::string_view reason) {
+unsigned DamageOf(std::string_view reason) {
   for (const auto& [word, ingredient] : kLossWords) {
     if (absl::StrContains(reason, word)) return ingredient;
   }
@@ -92,15 +109,17 @@ int64_t LargestProperty(const Timeline& timeline, std::string_view key) {
 
 int64_t CappedProduct(int64_t a, int64_t b) {
   int64_t product = 0;
-  return __builtin_mul_overflow(a, b, &product) ? Evidence::kUnbounded
+  return __builtin_mul_overflow(a, b, &product) ? BudgetEvidence::kUnbounded
                                                 : product;
 }
 
-void AddDoubt(Evidence& evidence, std::string_view doubt, int64_t hidden) {
+void AddDoubt(BudgetEvidence& evidence, std::string_view doubt,
+              int64_t hidden) {
   if (hidden <= 0) return;
   absl::StrAppend(&evidence.doubt, evidence.doubt.empty() ? "" : ", and ",
                   doubt);
-  evidence.hidden += std::min(hidden, Evidence::kUnbounded - evidence.hidden);
+  evidence.hidden +=
+      std::min(hidden, BudgetEvidence::kUnbounded - evidence.hidden);
 }
 
 // The cost on stacks that lack their callers, where the function may have been.
@@ -136,22 +155,22 @@ int64_t WorthOfSamples(const Profile& profile, Metric metric, int64_t count) {
   constexpr int64_t kSecondNs = 1'000'000'000;
   const int64_t hz = LargestProperty(profile.timeline, "hz");
   const int64_t taken = profile.Total(Metric::kSamples);
-  if (hz == 0 || taken == 0) return Evidence::kUnbounded;
+  if (hz == 0 || taken == 0) return BudgetEvidence::kUnbounded;
   // A trigger can tick more slowly than it was asked to.
-  const int64_t mean_ns = profile.Total(Metric::kCpu) / taken;
+  const int64_t mean_ns = profile.Total(Metric::kWall) / taken;
   return CappedProduct(count, std::max(kSecondNs / hz, mean_ns));
 }
 
 void WeighLosses(const Profile& profile, const Budget& budget,
-                 Evidence& evidence) {
+                 BudgetEvidence& evidence) {
   unsigned needs = IngredientsOf(budget.metric);
   if (!budget.filter.scope.empty()) needs |= kScopes;
+  if (!budget.filter.thread.empty()) needs |= kThreads;
+  if (!budget.filter.function.empty()) needs |= kFunctions;
   for (const Loss& loss : profile.timeline.losses) {
     const std::string_view reason = profile.timeline.stacks[loss.reason];
-    const Ingredient damage = DamageOf(reason);
-    // Costs that were pooled keep neither stack, thread nor scope.
-    const bool pooled = reason == "stacks_pooled" && !budget.filter.empty();
-    if (loss.count <= 0 || ((damage & needs) == 0 && !pooled) ||
+    const unsigned damage = DamageOf(reason);
+    if (loss.count <= 0 || (damage & needs) == 0 ||
         std::count(budget.ignored_losses.begin(), budget.ignored_losses.end(),
                    reason) > 0) {
       continue;
@@ -161,12 +180,12 @@ void WeighLosses(const Profile& profile, const Budget& budget,
                           FormatCount(loss.count), ")"),
              damage == kThreadTime
                  ? WorthOfSamples(profile, budget.metric, loss.count)
-                 : Evidence::kUnbounded);
+                 : BudgetEvidence::kUnbounded);
   }
 }
 
 void WeighCapture(const Profile& profile, const Budget& budget,
-                  Evidence& evidence) {
+                  BudgetEvidence& evidence) {
   const Timeline& timeline = profile.timeline;
   const unsigned needs = IngredientsOf(budget.metric);
   const auto has = [&](Metric metric) {
@@ -180,7 +199,7 @@ void WeighCapture(const Profile& profile, const Budget& budget,
     evidence.missing = "the recording has no GIL";
   } else if (needs == kNuma && PropertyValues(timeline, "numa").empty()) {
     evidence.missing = "NUMA placement was not recorded; turn on `numa`";
-  } else if (needs == kHeap) {
+  } else if ((needs & kHeap) != 0) {
     const int64_t interval = LargestProperty(timeline, "heap_interval");
     if (interval == 0) {
       evidence.missing = "allocations were not recorded; turn on `heap`";
@@ -204,9 +223,9 @@ void WeighCapture(const Profile& profile, const Budget& budget,
 
 }  // namespace
 
-Evidence WeighEvidence(const Profile& profile, const Budget& budget,
-                       const Selection* selection) {
-  Evidence evidence;
+BudgetEvidence WeighEvidence(const Profile& profile, const Budget& budget,
+                             const Selection* selection) {
+  BudgetEvidence evidence;
   WeighCapture(profile, budget, evidence);
   WeighLosses(profile, budget, evidence);
   if (!budget.filter.function.empty()) {

@@ -10,7 +10,7 @@
 namespace prof {
 
 // How far a profile can be trusted on what a budget measures.
-struct Evidence {
+struct BudgetEvidence {
   static constexpr int64_t kUnbounded = INT64_MAX;
 
   // Why it says nothing on it, as when the metric was not captured. Or empty.
@@ -24,8 +24,8 @@ struct Evidence {
 };
 
 // `selection` is the budget's filter, or null if a name in it is absent.
-Evidence WeighEvidence(const Profile& profile, const Budget& budget,
-                       const Selection* selection);
+BudgetEvidence WeighEvidence(const Profile& profile, const Budget& budget,
+                             const Selection* selection);
 
 }  // namespace prof
 

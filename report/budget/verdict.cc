@@ -199,7 +199,7 @@ class Judgement {
         verdict_.explanation += GuiltySites(profile_, budget_, *selection_,
                                             options_.sites, verdict_.value);
       }
-    } else if (evidence_.hidden == Evidence::kUnbounded ||
+    } else if (evidence_.hidden == BudgetEvidence::kUnbounded ||
                !Holds(budget_.comparison, value + evidence_.hidden, limit)) {
       absl::StrAppend(&verdict_.explanation, ", but ", evidence_.doubt);
     } else if (budget_.comparison < Relation::kAtLeast &&
@@ -217,7 +217,7 @@ class Judgement {
   const Budget& budget_;
   const JudgeOptions& options_;
   const absl::StatusOr<Selection> selection_;
-  const Evidence evidence_;
+  const BudgetEvidence evidence_;
   BudgetVerdict verdict_;
 };
 

@@ -138,15 +138,19 @@ TEST_F(JudgeTest, SampledAllocationsCannotShowThatThereAreNone) {
 }
 
 TEST_F(JudgeTest, LostSamplesCountAgainstTheBudget) {
-  profile_.timeline.Lose("late_samples", 3);
+  profile_.timeline.Lose("sample_queue_full", 3);
   EXPECT_EQ(Result("cpu under Parse <= 13ms"), "passed");
   EXPECT_EQ(Result("cpu under Parse <= 12ms"), "undecided");
-  EXPECT_EQ(Result("cpu under Parse <= 12ms ignoring late_samples"), "passed");
+  EXPECT_EQ(Result("cpu under Parse <= 12ms ignoring sample_queue_full"),
+            "passed");
 }
 
 TEST_F(JudgeTest, OtherLossesSpoilWhatTheyTouch) {
   Charge(Metric::kGpuTime, parse_, step_, kMs);
-  profile_.timeline.Lose("late_gpu_ops");
+  profile_.timeline.Lose("gpu_ops_without_launch");
+  EXPECT_EQ(Result("gpu_time < 1s"), "passed");
+  EXPECT_EQ(Result("gpu_time in step < 1s"), "undecided");
+  profile_.timeline.Lose("gpu_ops_late");
   profile_.timeline.Lose("range_unknown");
   EXPECT_EQ(Result("gpu_time < 1s"), "undecided");
   EXPECT_EQ(Result("gpu_idle_cause >= 0"), "undecided");
