@@ -7,7 +7,15 @@ _WARNINGS = ["-Wall", "-Wextra", "-Wno-missing-field-initializers"] + select({
     "//conditions:default": [],
 })
 
-_COPTS = ["-std=c++17", "-fPIC", "-fvisibility=hidden", "-fvisibility-inlines-hidden"] + _WARNINGS
+# In another project's workspace libprof is built as it is released, whatever that project's mode.
+_IS_DEPENDENCY = Label("//bazel").workspace_name != ""
+
+_COPTS = (["-O2", "-DNDEBUG"] if _IS_DEPENDENCY else []) + [
+    "-std=c++17",
+    "-fPIC",
+    "-fvisibility=hidden",
+    "-fvisibility-inlines-hidden",
+] + _WARNINGS
 
 _ABSL = [Label("@libprof_deps//:absl")]
 
@@ -24,6 +32,8 @@ def _sources(name, srcs, testonly):
         tags = ["manual"],
     )
     cc_library(name = name + "_units", textual_hdrs = units, testonly = testonly)
+    if _IS_DEPENDENCY:
+        return [src for src in srcs if src not in units] + [name + "_unity.cc"], [name + "_units"]
     unity = Label("//bazel:unity")
     return (
         [src for src in srcs if src not in units] +

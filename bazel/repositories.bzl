@@ -12,7 +12,7 @@ def _deps_impl(ctx):
         ctx.symlink(prefix + "/" + name, name)
     ctx.symlink(Label("//bazel:deps.BUILD"), "BUILD.bazel")
 
-_deps = repository_rule(
+deps_repository = repository_rule(
     implementation = _deps_impl,
     environ = ["LIBPROF_CACHE", "LIBPROF_ABSEIL_SOURCE", "LIBPROF_LIBUNWIND_SOURCE"],
     local = True,
@@ -37,7 +37,7 @@ def _cuda_impl(ctx):
     ))
     ctx.symlink(Label("//bazel:cuda.BUILD"), "BUILD.bazel")
 
-_cuda = repository_rule(
+cuda_repository = repository_rule(
     implementation = _cuda_impl,
     environ = ["CUDA_PATH", "CUDA_HOME", "LIBPROF_CACHE"],
     local = True,
@@ -45,5 +45,5 @@ _cuda = repository_rule(
 
 def libprof_dependencies(name = "libprof"):
     """Declares @libprof_deps (Abseil, libunwind) and @libprof_cuda (the toolkit's headers)."""
-    _deps(name = name + "_deps")
-    _cuda(name = name + "_cuda")
+    deps_repository(name = name + "_deps")
+    cuda_repository(name = name + "_cuda")

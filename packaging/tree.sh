@@ -19,6 +19,8 @@ for file in "$@"; do
     */prof) install -D -t "$tree/bin" "$file" ;;
     *.so) install -D -t "$tree/lib" "$file" ;;
     *.a) install -D -m 644 -t "$tree/lib" "$file" ;;
+    */python/* | python/*) install -D -m 644 -t "$tree/lib/python3/site-packages/libprof" "$file" ;;
+    */nvToolsExt.h) sed '/\*\//q' "$file" | install -D -m 644 /dev/stdin "$licences/nvtx.txt" ;;
     *.h | *.hpp) install -D -m 644 -t "$tree/include/prof" "$file" ;;
     *.pc.in) fill "$file" "$tree/lib/pkgconfig" ;;
     *.cmake.in) fill "$file" "$tree/lib/cmake/prof" ;;
@@ -26,6 +28,9 @@ for file in "$@"; do
     *) echo "tree.sh: no place for $file" >&2 && exit 1 ;;
   esac
 done
+
+# NVTX's header holds only a notice. Its licence, like Abseil's, is Apache 2.0.
+cat "$licences/abseil.txt" >>"$licences/nvtx.txt"
 
 # Header-only libraries that come from the system.
 for library in rapidjson:rapidjson-dev protozero:libprotozero-dev; do

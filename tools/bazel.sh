@@ -26,7 +26,7 @@ for name in rules_cc bazel_skylib rules_python; do
   flags+=("--override_repository=$name=$root/bazel/offline/$name")
 done
 case $command in
-  help | version | shutdown) flags=() ;;
+  help | version | shutdown | clean) flags=() ;;
   build | test | run | aquery | cquery | info)
     flags+=(--test_env=PATH "--test_env=LIBPROF_CACHE=$LIBPROF_CACHE"
       "--test_env=LIBPROF_TRACES=${LIBPROF_TRACES:-$root/../shared/traces}")

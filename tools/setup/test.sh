@@ -1,3 +1,2 @@
 # shellcheck shell=bash
-need_debian libgtest-dev libgmock-dev libbenchmark-dev xz-utils perl python3 clang libclang-rt-dev \
-  cmake pkg-config git
+need_debian libgtest-dev libgmock-dev libbenchmark-dev xz-utils perl python3 clang libclang-rt-dev

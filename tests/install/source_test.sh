@@ -1,0 +1,88 @@
+#!/usr/bin/env bash
+# source_test.sh CASE: builds libprof from a git URL, as a clone or as a Bazel dependency.
+# shellcheck source=tests/install/common.sh
+source tests/install/common.sh
+checkout=$(dirname "$(readlink -f "$runfiles/MODULE.bazel")")
+# With these, the inner Bazel would think that it is under test.
+unset TEST_TMPDIR RUNFILES_DIR MAKEFLAGS MFLAGS MAKELEVEL
+
+# A repository of the files as they are now, committed or not.
+git init --quiet origin
+git -C origin --work-tree="$checkout" add --all
+git -C origin -c user.name=test -c user.email=test@localhost commit --quiet --message=snapshot
+url=file://$work/origin
+commit=$(git -C origin rev-parse HEAD)
+
+bazel() { "$checkout/tools/bazel.sh" "$@"; }
+
+enter_workspace() {
+  cd "$1"
+  trap 'bazel clean --expunge || true; rm -rf "$work"' EXIT
+}
+
+clone() {
+  git clone --quiet "$url" clone
+  enter_workspace clone
+  make install PREFIX="$work/first place"
+  mv "$work/first place" "$work/moved"
+  PKG_CONFIG_PATH=$work/moved/lib/pkgconfig build_app gcc prof "$work/app"
+  main_job "$work/moved" "$work/app"
+}
+
+new_project() {
+  mkdir project
+  enter_workspace project
+  cp "$consumer/app.c" .
+  cat >BUILD.bazel <<END
+cc_binary(name = "app", srcs = ["app.c"], copts = ["-g"], deps = ["@libprof"])
+END
+}
+
+run_project() {
+  # Unoptimised, libprof builds in a third of the time.
+  bazel run --strip=never --spawn_strategy=local --incompatible_strict_action_env \
+    '--per_file_copt=\.cc$@-O0' "$@" //:app
+}
+
+workspace() {
+  new_project
+  cat >WORKSPACE <<END
+load("@bazel_tools//tools/build_defs/repo:git.bzl", "git_repository")
+
+git_repository(name = "libprof", remote = "$url", commit = "$commit")
+
+load("@libprof//bazel:repositories.bzl", "libprof_dependencies")
+
+libprof_dependencies()
+END
+  run_project --noenable_bzlmod
+}
+
+# stand_in MODULE [FOLDER]: what Bazel would download from its registry.
+stand_in() {
+  if (($# > 1)); then cp -rL "$2" "$work/$1"; else mkdir "$work/$1"; fi
+  echo "module(name = \"$1\")" >"$work/$1/MODULE.bazel"
+  echo "common --override_module=$1=$work/$1" >>.bazelrc
+}
+
+module() {
+  new_project
+  cat >MODULE.bazel <<END
+bazel_dep(name = "libprof")
+git_override(module_name = "libprof", remote = "$url", commit = "$commit")
+END
+  touch WORKSPACE.bzlmod
+  for name in rules_java rules_license rules_proto rules_python buildozer protobuf zlib \
+    apple_support; do
+    stand_in "$name"
+  done
+  stand_in rules_cc "$checkout/bazel/offline/rules_cc"
+  # Bazel carries this one, beside the files that it is installed in.
+  stand_in platforms "$(bazel info --noenable_bzlmod install_base)/platforms"
+  cat >>"$work/platforms/MODULE.bazel" <<END
+use_repo(use_extension("//host:extension.bzl", "host_platform"), "host_platform")
+END
+  run_project --enable_bzlmod --lockfile_mode=off
+}
+
+"$1"

@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+need_debian cmake pkg-config git libabsl-dev libunwind-dev libjemalloc-dev
