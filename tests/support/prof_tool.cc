@@ -38,6 +38,14 @@ ProfiledRun ProfRun(const std::vector<std::string>& command,
       file};
 }
 
+ProfiledRun RunRecordingHost(const std::vector<std::string>& command,
+                             std::vector<std::string> env) {
+  const std::string file = TempPath("host.prof");
+  env.insert(env.begin(),
+             {"LIBPROF=" + Runfile("libprof.so"), "PROF_OUTPUT=" + file});
+  return {RunCommand(command, {env}), file};
+}
+
 FoldedStacks ProfFolded(const std::string& file, const std::string& metric,
                         const std::vector<std::string>& flags) {
   return FoldedStacks::Parse(ProfOutput(Joined(

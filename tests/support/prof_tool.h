@@ -32,6 +32,10 @@ ProfiledRun ProfRun(const std::vector<std::string>& command,
                     const std::vector<std::string>& flags = {},
                     const CommandOptions& options = {});
 
+// Runs a program that records itself with host_recording.h.
+ProfiledRun RunRecordingHost(const std::vector<std::string>& command,
+                             std::vector<std::string> env = {});
+
 // Both throw if `prof` fails, which fails the test with its message.
 FoldedStacks ProfFolded(const std::string& file, const std::string& metric,
                         const std::vector<std::string>& flags = {});

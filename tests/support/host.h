@@ -1,0 +1,82 @@
+/* For C programs that tests profile: clocks, work, checks, and a table of
+ * scenarios of which the first argument names one. */
+#ifndef LIBPROF_TESTS_SUPPORT_HOST_H_
+#define LIBPROF_TESTS_SUPPORT_HOST_H_
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+/* A function that keeps its name and its frame. */
+#if defined(__clang__)
+#define NAMED __attribute__((noinline, disable_tail_calls))
+#else
+#define NAMED __attribute__((noipa, optimize("no-optimize-sibling-calls")))
+#endif
+
+#define CHECK(condition) \
+  ((condition) ? (void)0 : check_failed(__FILE__, __LINE__, #condition))
+
+static inline void check_failed(const char* file, int line, const char* text) {
+  fprintf(stderr, "%s:%d: not true: %s (errno %d)\n", file, line, text, errno);
+  _Exit(1);
+}
+
+static inline int64_t clock_ns(clockid_t clock) {
+  struct timespec now;
+  clock_gettime(clock, &now);
+  return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+static inline int64_t now_ns(void) { return clock_ns(CLOCK_MONOTONIC); }
+static inline int64_t cpu_ns(void) { return clock_ns(CLOCK_THREAD_CPUTIME_ID); }
+
+/* Works in user mode for about that much CPU time, and returns how much. */
+__attribute__((always_inline)) static inline int64_t spin_us(int64_t us) {
+  const int64_t start_ns = cpu_ns();
+  int64_t spent_ns;
+  uint64_t value = 1;
+  do {
+    for (int i = 0; i < 20000; ++i) {
+      value *= value;
+      __asm__ volatile("" : "+r"(value));
+    }
+  } while ((spent_ns = cpu_ns() - start_ns) < us * 1000);
+  return spent_ns;
+}
+
+/* Fails if anything ends the sleep early. */
+static inline void sleep_us(int64_t us) {
+  const struct timespec time = {us / 1000000, us % 1000000 * 1000};
+  CHECK(nanosleep(&time, NULL) == 0);
+}
+
+static inline pthread_t start_thread(void* (*body)(void*), void* argument) {
+  pthread_t thread;
+  CHECK(pthread_create(&thread, NULL, body, argument) == 0);
+  return thread;
+}
+
+static inline void join_thread(pthread_t thread) {
+  CHECK(pthread_join(thread, NULL) == 0);
+}
+
+/* Makes a function the scenario of that name. `argv` has what follows it. */
+#define SCENARIO(name)                                                     \
+  NAMED static void name(char** argv);                                     \
+  __attribute__((                                                          \
+      used,                                                                \
+      section("scenarios"))) static const struct scenario name##_entry = { \
+      #name, name};                                                        \
+  static void name(__attribute__((unused)) char** argv)
+
+struct scenario {
+  const char* name;
+  void (*run)(char** argv);
+};
+
+#endif /* LIBPROF_TESTS_SUPPORT_HOST_H_ */
