@@ -65,18 +65,18 @@ static inline void join_thread(pthread_t thread) {
   CHECK(pthread_join(thread, NULL) == 0);
 }
 
-/* Makes a function the scenario of that name. `argv` has what follows it. */
-#define SCENARIO(name)                                                     \
-  NAMED static void name(char** argv);                                     \
-  __attribute__((                                                          \
-      used,                                                                \
-      section("scenarios"))) static const struct scenario name##_entry = { \
-      #name, name};                                                        \
-  static void name(__attribute__((unused)) char** argv)
+#ifdef __cplusplus
+extern "C"
+#endif
+    void
+    add_scenario(const char* name, void (*run)(char** argv));
 
-struct scenario {
-  const char* name;
-  void (*run)(char** argv);
-};
+/* Makes a function the scenario of that name. `argv` has what follows it. */
+#define SCENARIO(name)                                        \
+  NAMED static void name(char** argv);                        \
+  __attribute__((constructor)) static void add_##name(void) { \
+    add_scenario(#name, name);                                \
+  }                                                           \
+  static void name(__attribute__((unused)) char** argv)
 
 #endif /* LIBPROF_TESTS_SUPPORT_HOST_H_ */

@@ -1,14 +1,23 @@
 #include "tests/support/host.h"
 
-/* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names. */
-extern const struct scenario __start_scenarios[], __stop_scenarios[];
-/* NOLINTEND(bugprone-reserved-identifier) */
+enum { kMaxScenarios = 128 };
+
+static struct {
+  const char* name;
+  void (*run)(char** argv);
+} scenarios[kMaxScenarios];
+static int scenario_count;
+
+void add_scenario(const char* name, void (*run)(char** argv)) {
+  CHECK(scenario_count < kMaxScenarios);
+  scenarios[scenario_count].name = name;
+  scenarios[scenario_count++].run = run;
+}
 
 int main(int argc, char** argv) {
-  for (const struct scenario* each = __start_scenarios;
-       argc > 1 && each < __stop_scenarios; ++each) {
-    if (strcmp(each->name, argv[1]) != 0) continue;
-    each->run(argv + 2);
+  for (int i = 0; argc > 1 && i < scenario_count; ++i) {
+    if (strcmp(scenarios[i].name, argv[1]) != 0) continue;
+    scenarios[i].run(argv + 2);
     return 0;
   }
   fprintf(stderr, "no such scenario\n");
