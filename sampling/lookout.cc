@@ -1,6 +1,7 @@
 #include "sampling/lookout.h"
 
 #include <linux/seccomp.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
@@ -24,6 +25,29 @@ int64_t DescriptorAllowance() {
   return static_cast<int64_t>(std::min<rlim_t>(limit.rlim_cur / 2, 1 << 16));
 }
 
+// A filter may answer a call by killing the process, and cannot be asked first.
+bool HasSeccompFilter() { return prctl(PR_GET_SECCOMP) == SECCOMP_MODE_FILTER; }
+
+// A look that has to wait for a core comes just as another thread blocks, and
+// so favours short sleeps. Since Linux 6.12, a thread that asks for short turns
+// gets them promptly; earlier kernels ignore the request.
+void AskForShortTurns() {
+  struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t runtime_ns, deadline_ns, period_ns;
+  } attributes{};
+  if (HasSeccompFilter() ||
+      syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 ||
+      attributes.policy != SCHED_OTHER) {
+    return;
+  }
+  attributes.runtime_ns = 100'000;  // The least allowed.
+  syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 }  // namespace
 
 Lookout::Lookout(Intake& intake)
@@ -31,6 +55,7 @@ Lookout::Lookout(Intake& intake)
       spare_descriptors_(DescriptorAllowance()),
       may_use_perf_(intake.trigger == Trigger::kAuto ||
                     intake.trigger == Trigger::kPerf) {
+  AskForShortTurns();
   if (!files_.can_list()) {
     intake_.AddNote(
         "/proc is missing or belongs to another pid namespace, so only the "
@@ -81,9 +106,7 @@ void Lookout::GiveUpPerf(std::string_view why) {
 
 std::optional<PerfTrigger> Lookout::OpenPerf(pid_t tid, int signal,
                                              int64_t period_ns) {
-  // A filter may answer by killing the process, and cannot be asked first.
-  if (intake_.trigger == Trigger::kAuto &&
-      prctl(PR_GET_SECCOMP) == SECCOMP_MODE_FILTER) {
+  if (intake_.trigger == Trigger::kAuto && HasSeccompFilter()) {
     GiveUpPerf("a seccomp filter might forbid them");
     return std::nullopt;
   }

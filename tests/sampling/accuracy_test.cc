@@ -39,7 +39,7 @@ TEST(Accuracy, TheTimerAndTheDirectSignalReadItToo) {
 }
 
 TEST(Accuracy, ReadsAProgramThatIsHalfInSystemCalls) {
-  ExpectTheHostsSplit(RunScenario({"half_in_kernel", "1700", "1500000"}));
+  ExpectTheHostsSplit(RunScenario({"half_in_kernel", "6700", "1500000"}));
   ExpectTheHostsSplit(RunScenario({"half_in_kernel", "40000", "800000"}));
 }
 

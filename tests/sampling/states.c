@@ -33,10 +33,9 @@ struct account {
 };
 
 static int64_t end_ns;
-static int64_t long_sleep_ns, short_sleep_ns;
 
-NAMED static void long_sleep(void) { sleep_us(3000); }
-NAMED static void short_sleep(void) { sleep_us(1000); }
+NAMED static void long_sleep(void) { sleep_us(15000); }
+NAMED static void short_sleep(void) { sleep_us(5000); }
 
 NAMED static void busy_round(void) { spin_us(1000); }
 
@@ -46,12 +45,8 @@ NAMED static void restless_round(void) {
 }
 
 NAMED static void two_sleeps_round(void) {
-  const int64_t start_ns = now_ns();
   long_sleep();
-  const int64_t middle_ns = now_ns();
   short_sleep();
-  long_sleep_ns += middle_ns - start_ns;
-  short_sleep_ns += now_ns() - middle_ns;
 }
 
 NAMED static void idle_round(void) {
@@ -91,8 +86,7 @@ static void run_accounts(struct account* accounts, int count, int64_t ms) {
         i ? ", " : "", each->name, (long long)each->wall_ns,
         (long long)each->cpu_ns, each->ready_ns);
   }
-  printf("], \"long_sleep\": %lld, \"short_sleep\": %lld}\n",
-         (long long)long_sleep_ns, (long long)short_sleep_ns);
+  printf("]}\n");
 }
 
 SCENARIO(mixed_states) {

@@ -13,8 +13,12 @@ NAMED static int64_t in_system_calls(int64_t us) {
   static int source;
   if (source == 0) source = open("/dev/urandom", O_RDONLY);
   const int64_t start_ns = cpu_ns();
-  while (cpu_ns() - start_ns < us * 1000) {
-    CHECK(read(source, buffer, sizeof buffer) == sizeof buffer);
+  /* A read takes about 30 us, and any pending signal would cut it short. */
+  for (int64_t left_us = us; left_us > 0;
+       left_us = us - (cpu_ns() - start_ns) / 1000) {
+    for (int64_t reads = left_us / 60 + 1; reads > 0; --reads) {
+      CHECK(read(source, buffer, sizeof buffer) == sizeof buffer);
+    }
   }
   return cpu_ns() - start_ns;
 }

@@ -35,17 +35,21 @@ static inline int64_t clock_ns(clockid_t clock) {
 static inline int64_t now_ns(void) { return clock_ns(CLOCK_MONOTONIC); }
 static inline int64_t cpu_ns(void) { return clock_ns(CLOCK_THREAD_CPUTIME_ID); }
 
-/* Works in user mode for about that much CPU time, and returns how much. */
+/* Works in user mode for about that much CPU time, and returns how much. It
+ * seldom reads the clock, which is a system call and invites preemption. */
 __attribute__((always_inline)) static inline int64_t spin_us(int64_t us) {
   const int64_t start_ns = cpu_ns();
-  int64_t spent_ns;
+  int64_t spent_ns = 0;
   uint64_t value = 1;
-  do {
-    for (int i = 0; i < 20000; ++i) {
+  while (spent_ns < us * 1000) {
+    /* A turn takes about a nanosecond. */
+    for (int64_t turns = (us * 1000 - spent_ns) * 3 / 4 + 10000; turns > 0;
+         --turns) {
       value *= value;
       __asm__ volatile("" : "+r"(value));
     }
-  } while ((spent_ns = cpu_ns() - start_ns) < us * 1000);
+    spent_ns = cpu_ns() - start_ns;
+  }
   return spent_ns;
 }
 
