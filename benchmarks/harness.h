@@ -10,6 +10,8 @@
 #include "profiler/clock.h"
 
 namespace prof {
+// Keeps these short names apart from those of the code that is measured.
+inline namespace harness {
 
 // Measures a subject beside its peers or floors. The sides take turns, so that
 // a change in the machine's mood hits them alike, and each round gives a ratio.
@@ -42,8 +44,6 @@ struct Row {
   int rounds = 7;
 };
 
-std::vector<Row> BenchmarkRows();
-
 // The calling thread's CPU time for one of `calls` calls of `work`.
 template <typename Work>
 double CpuNsPerCall(int64_t calls, Work work) {
@@ -52,6 +52,10 @@ double CpuNsPerCall(int64_t calls, Work work) {
   return static_cast<double>(ClockNs(CLOCK_THREAD_CPUTIME_ID) - start_ns) /
          static_cast<double>(calls);
 }
+
+}  // namespace harness
+
+std::vector<Row> BenchmarkRows();
 
 }  // namespace prof
 
