@@ -31,10 +31,20 @@ bool CpuLabels::MissedPerfTick(int64_t cpu_ns, bool restarted) const {
          cpu_ns - last_ns_ > perf_period_ns_ * halves / 2;
 }
 
+// With no site in the ledger, the label waits for the timer's next tick.
 void CpuLabels::PayKernelTime(int64_t end_cpu_ns) {
   if (end_cpu_ns <= labelled_ns_) return;
-  if (const SitePtr site = kernel_sites_.Pay(end_cpu_ns - labelled_ns_)) {
-    Extend(end_cpu_ns, site);
+  const SitePtr site = kernel_sites_.Pay(end_cpu_ns - labelled_ns_);
+  awaits_kernel_site_ = awaits_kernel_site_ || !site;
+  Extend(end_cpu_ns, site);
+}
+
+void CpuLabels::FillWaitingLabels(const SitePtr& site) {
+  if (!std::exchange(awaits_kernel_site_, false)) return;
+  SitePtr neighbour = last_site_;
+  for (auto label = labels_.rbegin(); label != labels_.rend(); ++label) {
+    if (!label->site) label->site = site ? site : neighbour;
+    neighbour = label->site;
   }
 }
 
@@ -47,8 +57,9 @@ void CpuLabels::AddKernelTick(int64_t cpu_ns, int64_t span_ns, SitePtr site) {
     // The last half period is the next user tick's, if that comes at once.
     own_ns = std::max<int64_t>(0, cpu_ns - perf_period_ns_ / 2 - labelled_ns_);
   }
-  Extend(labelled_ns_ + own_ns,
-         kernel_sites_.Credit(std::move(site), span_ns - own_ns));
+  site = kernel_sites_.Credit(std::move(site), span_ns - own_ns);
+  FillWaitingLabels(site);
+  Extend(labelled_ns_ + own_ns, site);
 }
 
 void CpuLabels::AddTick(const ThreadEvent& tick, int64_t cpu_ns, SitePtr site) {
@@ -83,6 +94,7 @@ void CpuLabels::AddSignalBlocked(int64_t cpu_ns) {
   if (last_site_) {
     Extend(std::min(cpu_ns, last_ns_ + last_reach_ns_), last_site_);
   }
+  FillWaitingLabels(nullptr);
   last_site_ = nullptr;
   perf_period_ns_ = 0;
   any_tick_ns_ = cpu_ns;
@@ -104,6 +116,7 @@ void CpuLabels::Force(int64_t cpu_ns) {
       Extend(cpu_ns, last_site_);
     }
   }
+  FillWaitingLabels(nullptr);
   if (cpu_ns > labelled_ns_ || labels_.empty()) {
     labelled_ns_ = std::max(labelled_ns_, cpu_ns);
     labels_.push_back({labelled_ns_, StandInSite(kUnsampledFrame)});
@@ -118,7 +131,7 @@ const CpuLabels::Label* CpuLabels::Reaching(int64_t cpu_ns) {
                   labels_.begin() + static_cast<ptrdiff_t>(first_label_));
     first_label_ = 0;
   }
-  return &labels_[first_label_];
+  return labels_[first_label_].site ? &labels_[first_label_] : nullptr;
 }
 
 }  // namespace prof

@@ -40,6 +40,8 @@ class CpuLabels {
   void Extend(int64_t end_cpu_ns, const SitePtr& site);
   void AddKernelTick(int64_t cpu_ns, int64_t span_ns, SitePtr site);
   void PayKernelTime(int64_t end_cpu_ns);
+  // Without a `site`, each takes that of the tick after it.
+  void FillWaitingLabels(const SitePtr& site);
   bool MissedPerfTick(int64_t cpu_ns, bool restarted) const;
 
   std::vector<Label> labels_;
@@ -47,6 +49,7 @@ class CpuLabels {
   int64_t labelled_ns_;
   int64_t timer_ns_;
   SiteLedger kernel_sites_;
+  bool awaits_kernel_site_ = false;
   int64_t any_tick_ns_;
 
   // The last tick other than a kernel tick.

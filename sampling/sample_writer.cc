@@ -73,12 +73,15 @@ void SampleWriter::Write(pid_t tid, const TimeTiler::Span& span, Batch& batch) {
 }
 
 void SampleWriter::Begin(const ThreadEvent& event, Batch& batch) {
-  Followed& thread = threads_[event.tid];
-  // Both the thread and the periodic thread may announce it.
-  if (thread.track) return;
+  const auto [entry, is_new] = threads_.try_emplace(event.tid);
+  Followed& thread = entry->second;
+  // Only a thread itself knows that it has the id of one that has just exited.
+  if (!is_new && (thread.tiler || event.kind != ThreadEvent::Kind::kBorn))
+    return;
   thread = {};
-  thread.track.emplace(event, pace_);
-  const bool born = event.kind == ThreadEvent::Kind::kBorn;
+  thread.tiler.emplace(event, pace_);
+  const bool born = event.kind == ThreadEvent::Kind::kBorn ||
+                    event.kind == ThreadEvent::Kind::kListed;
   batch.DescribeThread(event.tid, "", born ? event.time_ns : 0, 0);
   if (born) MarkThread(event.tid, event.time_ns, "Thread start", batch);
 }
@@ -99,7 +102,8 @@ void SampleWriter::ReportBlockedSignal(pid_t tid, Followed& thread,
 void SampleWriter::Add(const ThreadEvent& event, EventQueue::Payload payload,
                        Batch& batch) {
   using Kind = ThreadEvent::Kind;
-  if (event.kind == Kind::kFound || event.kind == Kind::kBorn) {
+  if (event.kind == Kind::kFound || event.kind == Kind::kBorn ||
+      event.kind == Kind::kListed) {
     return Begin(event, batch);
   }
   const auto found = threads_.find(event.tid);
@@ -116,21 +120,21 @@ void SampleWriter::Add(const ThreadEvent& event, EventQueue::Payload payload,
     Write(event.tid, span, batch);
   };
   if (event.kind == Kind::kRelease) {
-    if (thread.track) thread.track->Settle(write);
+    if (thread.tiler) thread.tiler->Settle(write);
     ReportBlockedSignal(event.tid, thread, batch);
     threads_.erase(found);
-  } else if (!thread.track) {
+  } else if (!thread.tiler) {
     return;
   } else if (event.kind == Kind::kName) {
     thread.name = EventQueue::NameIn(payload);
     batch.DescribeThread(event.tid, thread.name, 0, 0);
   } else {
     thread.blocked_signal = thread.blocked_signal || event.signal_blocked;
-    thread.track->Add(event, SiteOf(event, payload, batch), write);
+    thread.tiler->Add(event, SiteOf(event, payload, batch), write);
   }
   if (event.kind == Kind::kExit) {
-    const int64_t end_ns = thread.track->time_ns();
-    thread.track.reset();
+    const int64_t end_ns = thread.tiler->time_ns();
+    thread.tiler.reset();
     MarkThread(event.tid, end_ns, "Thread exit", batch);
     batch.DescribeThread(event.tid, "", 0, end_ns);
   }
@@ -139,14 +143,14 @@ void SampleWriter::Add(const ThreadEvent& event, EventQueue::Payload payload,
 void SampleWriter::Flush(bool settle, Batch& batch) {
   for (auto& [tid, thread] : threads_) {
     ReportBlockedSignal(tid, thread, batch);
-    if (!thread.track) continue;
+    if (!thread.tiler) continue;
     const auto write = [&, tid = tid](const TimeTiler::Span& span) {
       Write(tid, span, batch);
     };
     if (settle) {
-      thread.track->Settle(write);
+      thread.tiler->Settle(write);
     } else {
-      thread.track->Flush(write);
+      thread.tiler->Flush(write);
     }
   }
   if (signal_blocked_ns_ >= pace_.period_ns) {

@@ -25,7 +25,7 @@ class SampleWriter {
 
  private:
   struct Followed {
-    std::optional<TimeTiler> track;  // Empty once the thread has exited.
+    std::optional<TimeTiler> tiler;  // Empty once the thread has exited.
     std::string name;
     bool blocked_signal = false;
     bool reported = false;

@@ -22,6 +22,7 @@ struct SampleSite {
 
   // A site is either a number of samples, or is reused once a period.
   uint32_t uncounted = 0;
+  int64_t tick_cpu_ns = 0;  // The span that reaches this takes the count.
   bool reused = false;
 
   // Good while the batch has this serial.

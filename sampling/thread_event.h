@@ -13,8 +13,9 @@ namespace prof {
 // from the periodic thread. A stack or a name may follow it in the queue.
 struct ThreadEvent {
   enum class Kind : uint8_t {
-    kFound,  // It was there when recording began.
-    kBorn,
+    kFound,       // It was there when recording began.
+    kBorn,        // As it reports itself.
+    kListed,      // It is new in /proc, and may have reported itself meanwhile.
     kTick,        // Stands for any CPU time around it.
     kUserTick,    // From a perf event, which misses time in the kernel.
     kKernelTick,  // From a CPU timer, for the time that perf missed.

@@ -100,6 +100,7 @@ void TimeTiler::AddTick(const ThreadEvent& tick, SitePtr site) {
     labels_.AddSignalBlocked(cpu_ns_);
   } else {
     site->uncounted = 1;
+    site->tick_cpu_ns = cpu_ns_;
     labels_.AddTick(tick, cpu_ns_, std::move(site));
   }
 }
@@ -251,7 +252,9 @@ void TimeTiler::Append(const Piece& piece, int64_t end_ns, const SitePtr& site,
     open_span_ = {piece.start_ns, end_ns, state, site, 0};
   }
   open_span_.end_ns = end_ns;
-  open_span_.count += std::exchange(site->uncounted, 0);
+  if (piece.cpu_ns + end_ns - piece.start_ns >= site->tick_cpu_ns) {
+    open_span_.count += std::exchange(site->uncounted, 0);
+  }
   if (reuse_ns_ != 0 &&
       (site->reused || piece.state != ThreadState::kRunning)) {
     uncounted_ns_ += end_ns - piece.start_ns;

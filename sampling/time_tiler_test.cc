@@ -26,11 +26,11 @@ constexpr Pace kPace = {kNsPerMs, 4 * kNsPerMs, 16 * kNsPerMs, kNsPerMs};
 constexpr int64_t kStepNs = 10'000;
 
 // Plays a thread, the kernel's accounting, the triggers and the looks, and
-// compares the track's spans with the truth.
+// compares the spans with the truth.
 class Simulation {
  public:
   Simulation(bool perf, int64_t look_ns)
-      : perf_(perf), look_ns_(look_ns), track_(Event(Kind::kBorn), kPace) {}
+      : perf_(perf), look_ns_(look_ns), tiler_(Event(Kind::kBorn), kPace) {}
 
   // Each phase's length varies by a tenth.
   void Loop(const std::vector<Phase>& phases, int64_t seconds) {
@@ -76,7 +76,7 @@ class Simulation {
   void Add(const ThreadEvent& event, uint64_t place) {
     SitePtr site = std::make_shared<SampleSite>();
     site->stack = {place};
-    track_.Add(event, site, [&](const auto& span) { Take(span); });
+    tiler_.Add(event, site, [&](const auto& span) { Take(span); });
   }
 
   void Tick(Kind kind, int64_t span_ns, const Phase& phase) {
@@ -132,7 +132,7 @@ class Simulation {
     Add(look, phase.place);
     if (now_ns_ - flushed_ns_ < kNsPerSecond / 2) return;
     flushed_ns_ = now_ns_;
-    track_.Flush([&](const auto& span) { Take(span); });
+    tiler_.Flush([&](const auto& span) { Take(span); });
     EXPECT_GT(covered_ns_, now_ns_ - kNsPerSecond / 2);
   }
 
@@ -149,7 +149,7 @@ class Simulation {
   int64_t count_ = 0;
   std::map<std::pair<ThreadState, uint64_t>, double> truth_;
   std::map<std::pair<ThreadState, uint64_t>, double> seen_;
-  TimeTiler track_;
+  TimeTiler tiler_;
 };
 
 TEST(TimeTiler, SplitsUserTimeAndCountsEachTick) {
@@ -201,7 +201,7 @@ TEST(TimeTiler, APreemptedThreadIsNeverSuspended) {
   run.ExpectTruth(0.001);
 }
 
-class TrackSpans : public testing::Test {
+class TiledSpans : public testing::Test {
  protected:
   SitePtr Add(Kind kind, int64_t time_us, int64_t cpu_us,
               ThreadState declared = ThreadState::kUnknown) {
@@ -211,20 +211,20 @@ class TrackSpans : public testing::Test {
     event_.kind = kind;
     event_.time_ns = time_us * 1000;
     event_.cpu_ns = cpu_us * 1000;
-    track_.Add(event_, site, [&](const auto& span) { spans_.push_back(span); });
+    tiler_.Add(event_, site, [&](const auto& span) { spans_.push_back(span); });
     return site;
   }
 
   void Settle() {
-    track_.Settle([&](const auto& span) { spans_.push_back(span); });
+    tiler_.Settle([&](const auto& span) { spans_.push_back(span); });
   }
 
   ThreadEvent event_ = {0, 0, 0, 0, kNsPerMs};
-  TimeTiler track_{event_, kPace};
+  TimeTiler tiler_{event_, kPace};
   std::vector<TimeTiler::Span> spans_;
 };
 
-TEST_F(TrackSpans, ATicksSpanLiesAroundIt) {
+TEST_F(TiledSpans, ATicksSpanLiesAroundIt) {
   Add(Kind::kUserTick, 1000, 1000);
   const SitePtr middle = Add(Kind::kUserTick, 2000, 2000);
   Add(Kind::kUserTick, 3000, 3000);
@@ -236,7 +236,18 @@ TEST_F(TrackSpans, ATicksSpanLiesAroundIt) {
   EXPECT_EQ(spans_[1].count, 1);
 }
 
-TEST_F(TrackSpans, ALongSleepIsOneSpanInItsDeclaredState) {
+TEST_F(TiledSpans, KernelTimeWaitsForTheFirstKernelTick) {
+  Add(Kind::kUserTick, 1000, 1000);
+  Add(Kind::kUserTick, 4000, 4000);
+  Add(Kind::kAwake, 4100, 4100);
+  const SitePtr call = Add(Kind::kKernelTick, 4200, 4200);
+  Settle();
+  ASSERT_EQ(spans_.size(), 3);
+  EXPECT_EQ(spans_[1].site, call);
+  EXPECT_EQ(spans_[1].end_ns - spans_[1].start_ns, 2'000'000);
+}
+
+TEST_F(TiledSpans, ALongSleepIsOneSpanInItsDeclaredState) {
   Add(Kind::kAsleep, 1000, 0, ThreadState::kStalled);
   Add(Kind::kStillAsleep, 50'000, 0);
   Add(Kind::kStillAsleep, 90'000, 0);
@@ -247,7 +258,7 @@ TEST_F(TrackSpans, ALongSleepIsOneSpanInItsDeclaredState) {
   EXPECT_EQ(spans_[0].count, 90);
 }
 
-TEST_F(TrackSpans, TimeWithTheSignalBlockedGoesToNoStack) {
+TEST_F(TiledSpans, TimeWithTheSignalBlockedGoesToNoStack) {
   event_.signal_blocked = true;
   Add(Kind::kAwake, 20'000, 20'000);
   event_.signal_blocked = false;

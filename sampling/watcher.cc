@@ -12,8 +12,8 @@
 namespace prof {
 namespace {
 
-// Reading an idle thread's clock takes about 0.5 us, so looks that are this far
-// apart for each thread use 0.3% of a core, however many there are.
+// A look at an idle thread takes about 1 us, so looks that are this far apart
+// for each thread use 0.5% of a core.
 constexpr int64_t kIdleLookNsPerThread = 200'000;
 // But a crash must lose less than a second of their sleep.
 constexpr int64_t kLongestLookNs = 400 * kNsPerMs;
@@ -87,6 +87,9 @@ int64_t Watcher::Round() {
     if (next.due_ns - next.leeway_ns > start_ns) break;
     due.push_back(next);
   }
+  // Neighbours share cache lines in our tables and in the kernel's.
+  std::sort(due.begin(), due.end(),
+            [](const auto& a, const auto& b) { return a.tid < b.tid; });
   for (const Appointment& appointment : due) {
     const auto entry = threads_.find(appointment.tid);
     if (entry != threads_.end() && entry->second.due_ns == appointment.due_ns) {
@@ -194,7 +197,7 @@ void Watcher::ListThreads(bool first) {
     if (event.cpu_ns < 0) continue;
     if (!first) {
       const int64_t ready_ns = lookout_.files().ReadyNs(tid, nullptr);
-      event.kind = ThreadEvent::Kind::kBorn;
+      event.kind = ThreadEvent::Kind::kListed;
       event.time_ns = std::max(before_ns, event.time_ns - event.cpu_ns -
                                               std::max<int64_t>(ready_ns, 0));
       event.cpu_ns = event.ready_ns = event.sleeps = 0;
@@ -227,7 +230,7 @@ void Watcher::LookAt(Entries::iterator entry, WatchedThread::Purpose purpose) {
                  steady_ns, kLongestLookNs);
   const auto interval_ns = static_cast<int64_t>(
       static_cast<double>(thread.IntervalNs(longest_ns)) * round_jitter_);
-  Schedule(entry, NowNs() + interval_ns, interval_ns / 2);
+  Schedule(entry, NowNs() + interval_ns, std::min(interval_ns / 2, steady_ns));
 }
 
 void Watcher::LookAtAll(WatchedThread::Purpose purpose) {

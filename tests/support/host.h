@@ -43,7 +43,7 @@ __attribute__((always_inline)) static inline int64_t spin_us(int64_t us) {
   uint64_t value = 1;
   while (spent_ns < us * 1000) {
     /* A turn takes about a nanosecond. */
-    for (int64_t turns = (us * 1000 - spent_ns) * 3 / 4 + 10000; turns > 0;
+    for (int64_t turns = (us * 1000 - spent_ns) / 2 + 10000; turns > 0;
          --turns) {
       value *= value;
       __asm__ volatile("" : "+r"(value));
