@@ -15,14 +15,17 @@ constexpr int64_t kSliverNs = 20'000;
 // How long a span waits for a tick or a sighting. With a flush twice a second,
 // a crash still loses less than one.
 constexpr int64_t kPatienceNs = 200 * kNsPerMs;
-// A long system call shows its stack only as it ends, which is worth waiting
-// for.
-constexpr int64_t kSystemCallPatienceNs = 5 * kNsPerSecond;
+// The last stack says nothing about a thread that is in a long system call, or
+// has hardly had a core since it woke, so the next is worth waiting for.
+constexpr int64_t kLongPatienceNs = 5 * kNsPerSecond;
+// A few looks, at the rate that follows a sleep.
+constexpr int64_t kForesightPeriods = 4;
 
 }  // namespace
 
 TimeTiler::TimeTiler(const ThreadEvent& first, const Pace& pace)
-    : reuse_ns_(pace.reuse_ns),
+    : period_ns_(pace.period_ns),
+      reuse_ns_(pace.reuse_ns),
       time_ns_(first.time_ns),
       cpu_ns_(first.cpu_ns),
       ready_ns_(first.ready_ns),
@@ -79,9 +82,11 @@ void TimeTiler::CloseGap(int64_t time_ns, int64_t cpu_ns, bool may_have_slept,
   }
   const bool beside_sleep = sleep_ || sleep;
   if (!beside_sleep && wall_ns - run_ns < kSliverNs) run_ns = wall_ns;
-  gaps_.push_back({time_ns_, cpu_ns_, run_ns, wall_ns - run_ns,
-                   may_have_slept || beside_sleep, std::move(sleep_),
-                   known_sleep_ns, sleep});
+  gaps_.push_back(
+      {time_ns_, cpu_ns_, run_ns, wall_ns - run_ns,
+       may_have_slept || beside_sleep, std::move(sleep_), known_sleep_ns,
+       std::clamp(seen_awake_ns_, time_ns_, time_ns) - time_ns_, sleep});
+  seen_awake_ns_ = INT64_MAX;
   sleep_ = std::move(sleep);
   asleep_until_ns_ = time_ns_ = time_ns;
   cpu_ns_ += run_ns;
@@ -95,6 +100,7 @@ void TimeTiler::CloseKnownSleep() {
 
 void TimeTiler::AddTick(const ThreadEvent& tick, SitePtr site) {
   CloseGap(tick.time_ns, tick.cpu_ns, SleptBefore(tick), nullptr);
+  ticked_since_sleep_ = true;
   if (std::exchange(signal_blocked_, false)) {
     // This one was pending, and shows only where the signal was unblocked.
     labels_.AddSignalBlocked(cpu_ns_);
@@ -108,6 +114,8 @@ void TimeTiler::AddTick(const ThreadEvent& tick, SitePtr site) {
 void TimeTiler::AddLook(const ThreadEvent& look, SitePtr site) {
   if (look.kind == ThreadEvent::Kind::kAsleep) {
     site->reused = true;
+    ticked_since_sleep_ = false;
+    first_seen_asleep_ns_ = std::min(first_seen_asleep_ns_, look.time_ns);
     site = sleep_sites_.Credit(std::move(site), look.time_ns - look_ns_);
     CloseGap(look.time_ns, look.cpu_ns, true, std::move(site));
   } else if (look.kind == ThreadEvent::Kind::kStillAsleep && sleep_) {
@@ -117,6 +125,8 @@ void TimeTiler::AddLook(const ThreadEvent& look, SitePtr site) {
     // Otherwise the next tick does it better: the kernel reports a wait for a
     // core only when that is over.
     CloseGap(look.time_ns, look.cpu_ns, SleptBefore(look), nullptr);
+  } else if (sleep_ && look.cpu_ns > cpu_ns_) {
+    seen_awake_ns_ = std::min(seen_awake_ns_, look.time_ns);
   }
   look_ns_ = look.time_ns;
   if (sleep_) {
@@ -184,33 +194,44 @@ void TimeTiler::LayOut(const Gap& gap, int64_t stalled_ns) {
     time_ns += ns;
     if (state == ThreadState::kRunning) cpu_ns += ns;
   };
-  const int64_t suspended_ns = gap.off_ns - stalled_ns;
-  int64_t after_ns = gap.sleep_after ? suspended_ns : 0;
+  int64_t suspended_ns = gap.off_ns - stalled_ns;
   if (gap.sleep_before) {
-    const int64_t unseen_ns =
-        std::max<int64_t>(0, suspended_ns - gap.known_sleep_ns);
-    if (gap.sleep_after) after_ns = unseen_ns / 2;
-    sleep_sites_.Debit(gap.sleep_before, unseen_ns - after_ns);
-    add(ThreadState::kSuspended, suspended_ns - after_ns, gap.sleep_before);
-    add(ThreadState::kStalled, stalled_ns, gap.sleep_before);
-    add(ThreadState::kRunning, gap.run_ns, nullptr);
-  } else if (gap.sleep_after || gap.off_ns == 0) {
-    add(ThreadState::kRunning, gap.run_ns, nullptr);
-    add(ThreadState::kStalled, stalled_ns, nullptr);
-  } else {
-    add(ThreadState::kRunning, gap.run_ns / 2, nullptr);
-    add(ThreadState::kSuspended, suspended_ns, nullptr);
-    add(ThreadState::kStalled, stalled_ns, nullptr);
-    add(ThreadState::kRunning, gap.run_ns - gap.run_ns / 2, nullptr);
+    // The change from one sleep to another is taken to be halfway.
+    const int64_t known_ns = std::min(suspended_ns, gap.known_sleep_ns);
+    const int64_t own_ns = std::min(
+        gap.longest_sleep_ns,
+        known_ns + (suspended_ns - known_ns) / (gap.sleep_after ? 2 : 1));
+    const int64_t waking_ns =
+        std::min(stalled_ns, gap.longest_sleep_ns - own_ns);
+    sleep_sites_.Debit(gap.sleep_before, own_ns - known_ns);
+    add(ThreadState::kSuspended, own_ns, gap.sleep_before);
+    add(ThreadState::kStalled, waking_ns, gap.sleep_before);
+    suspended_ns -= own_ns;
+    stalled_ns -= waking_ns;
   }
-  sleep_sites_.Debit(gap.sleep_after, after_ns);
-  add(ThreadState::kSuspended, after_ns, gap.sleep_after);
+  if (gap.sleep_after) {
+    add(ThreadState::kRunning, gap.run_ns, nullptr);
+    add(ThreadState::kStalled, stalled_ns, nullptr);
+    sleep_sites_.Debit(gap.sleep_after, suspended_ns);
+    add(ThreadState::kSuspended, suspended_ns, gap.sleep_after);
+    return;
+  }
+  const int64_t first_run_ns =
+      suspended_ns + stalled_ns > 0 ? gap.run_ns / 2 : 0;
+  add(ThreadState::kRunning, first_run_ns, nullptr);
+  add(ThreadState::kSuspended, suspended_ns, nullptr);
+  add(ThreadState::kStalled, stalled_ns, nullptr);
+  add(ThreadState::kRunning, gap.run_ns - first_run_ns, nullptr);
 }
 
 bool TimeTiler::ResolvePiece(Piece& piece, bool force, Sink sink) {
   if (!piece.site && piece.state == ThreadState::kSuspended) {
-    piece.site = sleep_sites_.Pay(piece.end_ns - piece.start_ns);
-    if (!piece.site && !force) return false;
+    // A sleep first seen long after says nothing about this one.
+    const int64_t horizon_ns = piece.end_ns + kForesightPeriods * period_ns_;
+    if (first_seen_asleep_ns_ <= horizon_ns) {
+      piece.site = sleep_sites_.Pay(piece.end_ns - piece.start_ns);
+    }
+    if (!piece.site && !force && look_ns_ < horizon_ns) return false;
     if (!piece.site) piece.site = StandInSite(kUnsampledFrame);
   }
   if (piece.site) {
@@ -270,9 +291,9 @@ void TimeTiler::EmitOpenSpan(Sink sink) {
 
 void TimeTiler::Flush(Sink sink) {
   if (sleep_) return Settle(sink);
-  const bool in_system_call = labels_.IsOverdue(cpu_ns_) && !signal_blocked_;
-  Resolve(time_ns_ - (in_system_call ? kSystemCallPatienceNs : kPatienceNs),
-          sink);
+  const bool lost_sight =
+      (labels_.IsOverdue(cpu_ns_) || !ticked_since_sleep_) && !signal_blocked_;
+  Resolve(time_ns_ - (lost_sight ? kLongPatienceNs : kPatienceNs), sink);
   EmitOpenSpan(sink);
 }
 

@@ -48,7 +48,8 @@ class TimeTiler {
     int64_t off_ns;
     bool may_have_slept;
     SitePtr sleep_before;
-    int64_t known_sleep_ns;  // How long that one was seen to go on.
+    int64_t known_sleep_ns;    // How long that one was seen to go on.
+    int64_t longest_sleep_ns;  // Until the thread was seen to have left it.
     SitePtr sleep_after;
   };
 
@@ -77,6 +78,7 @@ class TimeTiler {
               Sink sink);
   void EmitOpenSpan(Sink sink);
 
+  int64_t period_ns_;
   int64_t reuse_ns_;
   int64_t time_ns_;
   int64_t cpu_ns_;
@@ -85,6 +87,9 @@ class TimeTiler {
   int64_t look_ns_;
   int64_t slept_ns_ = 0;
   int64_t asleep_until_ns_;
+  int64_t seen_awake_ns_ = INT64_MAX;  // Since that sleep.
+  int64_t first_seen_asleep_ns_ = INT64_MAX;
+  bool ticked_since_sleep_ = true;
   SitePtr sleep_;  // Null while it is awake.
   bool signal_blocked_ = false;
   // Ready time that the kernel has reported and no gap has taken.

@@ -247,6 +247,29 @@ TEST_F(TiledSpans, KernelTimeWaitsForTheFirstKernelTick) {
   EXPECT_EQ(spans_[1].end_ns - spans_[1].start_ns, 2'000'000);
 }
 
+TEST_F(TiledSpans, AnUnseenSleepDoesNotTakeAMuchLaterStack) {
+  event_.sleeps = 1;
+  Add(Kind::kUserTick, 7000, 1000);
+  Add(Kind::kUserTick, 26'000, 20'000);
+  Add(Kind::kAsleep, 27'000, 20'000);
+  Settle();
+  ASSERT_EQ(spans_.at(1).state, ThreadState::kSuspended);
+  EXPECT_EQ(spans_[1].site->stand_in, kUnsampledFrame);
+}
+
+TEST_F(TiledSpans, AStarvedThreadIsNotChargedToTheSleepThatItLeft) {
+  const SitePtr sleep = Add(Kind::kAsleep, 1000, 0);
+  Add(Kind::kAwake, 2000, 100);
+  event_.ready_ns = 149'000'000;
+  const SitePtr tick = Add(Kind::kTick, 151'000, 1000);
+  Add(Kind::kAwake, 151'000, 1000);
+  Settle();
+  ASSERT_FALSE(spans_.empty());
+  for (const TimeTiler::Span& span : spans_) {
+    EXPECT_EQ(span.site, span.end_ns <= 2'000'000 ? sleep : tick);
+  }
+}
+
 TEST_F(TiledSpans, ALongSleepIsOneSpanInItsDeclaredState) {
   Add(Kind::kAsleep, 1000, 0, ThreadState::kStalled);
   Add(Kind::kStillAsleep, 50'000, 0);
