@@ -8,10 +8,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "cli/input/input.h"
-#include "cli/input/terminal.h"
 #include "formats/export/export.h"
-#include "formats/folded/folded.h"
 #include "report/query/query.h"
+#include "report/strings/printable.h"
+#include "report/text/text_report.h"
 
 namespace prof {
 namespace {
@@ -30,6 +30,16 @@ bool IsAmongInputs(const std::string& output, const Arguments& files) {
   return false;
 }
 
+// Folded stacks have no room for these.
+void PrintCaveats(const Timeline& timeline) {
+  if (IsSimulated(timeline)) {
+    std::fputs("prof export: CUDA was simulated\n", stderr);
+  }
+  const std::string losses = Printable(LossesOf(timeline));
+  if (losses.empty()) return;
+  std::fprintf(stderr, "prof export: lost or guessed: %s\n", losses.c_str());
+}
+
 }  // namespace
 
 int ExportCommand(const Arguments& arguments) {
@@ -46,12 +56,15 @@ int ExportCommand(const Arguments& arguments) {
        {"output", 'o', "OUT", "the file to write (default: standard output)",
         StoreIn(output)},
        {"metric", 0, "NAME", "what folded holds, and the others open on",
-        StoreMetricIn(options.metric)}},
+        StoreMetricIn(options.metric)},
+       {"requests", 0, "NAME", "a server's request ranges (default *request*)",
+        StoreIn(options.requests)}},
       {"prof export app.prof --format html -o app.html",
        "prof export app.prof --format folded --metric gpu_idle_cause",
        "prof export app.prof --format pprof --thread main -o app.pb.gz",
        "prof export app.prof --format chrome --from 2s --to 3s -o app.json"}};
   input.AddFlags(command.flags);
+  AddSiteFlags(command.flags, options.sites);
   Arguments files;
   if (const auto status = command.Parse(arguments, files)) return *status;
 
@@ -77,12 +90,9 @@ int ExportCommand(const Arguments& arguments) {
   const absl::StatusOr<Profile> profile = input.Read(files);
   if (!profile.ok()) return command.Fail(profile.status());
   const bool to_file = !output.empty() && output != "-";
-  const absl::Status status =
-      to_file ? ExportToFile(*profile, options, output)
-      : is_folded
-          ? Print(FoldedStacks(
-                *profile, options.metric.value_or(DefaultMetric(*profile))))
-          : Export(*profile, options, stdout);
+  if (is_folded) PrintCaveats(profile->timeline);
+  const absl::Status status = to_file ? ExportToFile(*profile, options, output)
+                                      : Export(*profile, options, stdout);
   return status.ok() ? 0 : command.Fail(status);
 }
 

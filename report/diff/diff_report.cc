@@ -122,9 +122,9 @@ std::string DescribeChange(Metric metric, const Change& change) {
 std::string DescribeVerdict(const Comparison& comparison) {
   const std::string_view metric = Describe(comparison.metric).name;
   if (comparison.total.base == 0 && comparison.total.now == 0)
-    return absl::StrCat("No change: neither side has any ", metric, ".");
-  constexpr const char* kWords[] = {"No change", "Inconclusive", "Regression",
-                                    "Improvement"};
+    return absl::StrCat("No regression: neither side has any ", metric, ".");
+  constexpr const char* kWords[] = {"No regression", "Inconclusive",
+                                    "Regression", "Improvement"};
   return absl::StrFormat(
       "%s: %s %s, %s the threshold of %g%%%s.",
       kWords[Index(comparison.verdict)], metric,
@@ -182,6 +182,14 @@ std::string DiffMarkdown(const Comparison& comparison) {
       if (kind == Column::kName || kind == Column::kPath)
         cells[i] = MarkdownCode(cells[i]);
     }
+  }
+  for (size_t column = rows[0].size(); column-- > 0;) {
+    const auto is_empty = [&](const Cells& cells) {
+      return cells[column].empty();
+    };
+    if (!std::all_of(rows.begin() + 2, rows.end(), is_empty)) continue;
+    for (Cells& cells : rows)
+      cells.erase(cells.begin() + static_cast<ptrdiff_t>(column));
   }
   if (!comparison.functions.empty()) {
     text += '\n';

@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "report/strings/names.h"
 
 namespace prof {
 namespace {
@@ -58,10 +59,11 @@ void Runs::Add(DiffSide side, const Profile& profile, bool starts_run) {
   query.sites = sites_;
   std::set<const Function*> located;
   for (const Site& site : TopSites(profile, query)) {
-    Function& function =
-        functions_[{StableName(site.function),
-                    absl::StrCat(site.state, site.state.empty() ? "" : " ",
-                                 StableName(site.operation))}];
+    Function& function = functions_[{
+        StableName(site.function),
+        absl::StrCat(site.state, site.state.empty() ? "" : " ",
+                     StableName(site.operation)),
+        std::string(site.module.empty() ? FileName(site.file) : "")}];
     std::vector<double>& values = function.self.sides[side];
     values.resize(totals.size());
     values.back() += static_cast<double>(site.self);

@@ -1,6 +1,7 @@
 #ifndef LIBPROF_REPORT_DIFF_RUNS_H_
 #define LIBPROF_REPORT_DIFF_RUNS_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -29,6 +30,8 @@ class Runs {
   struct Series {
     std::vector<double> sides[2];
   };
+  // The user's function, the op or call that it set off, and a script's name.
+  using Key = std::array<std::string, 3>;
   struct Function {
     std::string file;  // Of its heaviest line, on the new side if it is there.
     uint32_t line = 0;
@@ -43,11 +46,7 @@ class Runs {
 
   Metric metric() const { return metric_; }
   const Series& totals() const { return totals_; }
-  // By the user's function, and the op or call that it set off.
-  const std::map<std::pair<std::string, std::string>, Function>& functions()
-      const {
-    return functions_;
-  }
+  const std::map<Key, Function>& functions() const { return functions_; }
   // Whole stacks, of frames that have only a name. The sums are over all runs.
   const StackTable& stacks() const { return stacks_; }
   double SumOf(DiffSide side, StackId stack) const {
@@ -62,7 +61,7 @@ class Runs {
   Metric metric_;
   SiteOptions sites_;
   Series totals_;
-  std::map<std::pair<std::string, std::string>, Function> functions_;
+  std::map<Key, Function> functions_;
   StackTable stacks_;
   std::vector<double> sums_[2];
   std::map<std::string, int64_t> losses_[2];

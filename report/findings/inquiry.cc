@@ -56,7 +56,7 @@ std::vector<SiteTally> Observations::BySite() {
     const Site site = inquiry_.SiteAt(stack, api, op);
     auto& [sum, costliest_ns] =
         sites[by_function_
-                  ? Key{site.function, site.module, 0, {}}
+                  ? Key{site.function, site.home(), 0, {}}
                   : Key{site.function, site.file, site.line, site.operation}];
     Absorb(sum, part);
     if (part.cost_ns < costliest_ns) continue;

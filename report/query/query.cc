@@ -21,6 +21,7 @@ Site SiteOfFrame(const StackTable& stacks, FrameId id) {
   Site site;
   site.function = stacks.Name(id);
   site.file = stacks[stacks[id].file];
+  if (!site.file.empty()) site.function = WithoutPythonLocation(site.function);
   site.line = stacks[id].line;
   site.module = stacks[stacks[stacks.FunctionOf(id).module].path];
   return site;
@@ -100,8 +101,9 @@ class SiteRows {
   };
 
   Key KeyOf(const Site& site) const {
-    if (group_by_ != GroupBy::kSite)
-      return {site.function, 0, {}, site.module, {}, {}};
+    if (group_by_ != GroupBy::kSite) {
+      return {site.function, 0, {}, site.home(), {}, {}};
+    }
     return {site.function, site.line,      site.file,
             site.module,   site.operation, site.state};
   }
@@ -190,18 +192,12 @@ int64_t Total(const Profile& profile, Metric metric,
   return total;
 }
 
-bool IsMpiFunction(std::string_view name) {
-  return absl::StartsWithIgnoreCase(name, "mpi_") ||
-         absl::StartsWithIgnoreCase(name, "pmpi_") ||
-         absl::StartsWith(name, "ompi_");
-}
-
 Site SiteOf(const StackTable& stacks, const Place& place) {
   Site site = SiteOfFrame(stacks, place.line);
   if (site.function.empty()) site.function = kUntracedName;
   site.operation = stacks.Name(place.op != FrameId{} ? place.op : place.api);
   site.state = stacks.Name(place.state);
-  site.callee = stacks.Name(place.callee);
+  site.callee = WithoutPythonLocation(stacks.Name(place.callee));
   if (site.operation.empty() && IsMpiFunction(site.callee)) {
     // Each function has a second name, for tools: PMPI_Wait is MPI_Wait.
     site.operation = site.callee.substr(

@@ -37,6 +37,9 @@ struct Site {
   StackId stack{};    // The heaviest stack that counts in it.
   int64_t self = 0;   // The rows' selves add up to the metric's total.
   int64_t total = 0;  // With all that it calls.
+
+  // Tells functions of one name apart: the library, or a script's file.
+  std::string_view home() const { return module.empty() ? file : module; }
 };
 
 struct Query {
@@ -65,9 +68,6 @@ std::vector<std::pair<StackId, int64_t>> SumByStack(
 std::vector<Site> SumBySite(
     const StackTable& stacks, SiteFinder& finder,
     const std::vector<std::pair<StackId, int64_t>>& values);
-
-// In any binding.
-bool IsMpiFunction(std::string_view name);
 
 // The site of one stack, with no values.
 Site SiteOf(const StackTable& stacks, SiteFinder& finder, StackId stack);

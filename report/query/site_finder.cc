@@ -55,6 +55,21 @@ bool MatchesAny(const std::vector<std::string>& patterns,
                      });
 }
 
+// Of the first `end` frames; the last of them if all are libc's.
+size_t InnermostOutsideLibc(const StackTable& stacks,
+                            const std::vector<FrameId>& frames, size_t end) {
+  for (size_t i = end; i-- > 0;) {
+    const Function& function = stacks.FunctionOf(frames[i]);
+    if (function.kind == FrameKind::kNative &&
+        !IsSystemFunction(stacks[function.name]) &&
+        !absl::StartsWith(FileName(stacks[stacks[function.module].path]),
+                          "libc.so")) {
+      return i;
+    }
+  }
+  return end - 1;
+}
+
 // nvcc gives each kernel a host function of the same name, which calls a stub.
 bool IsHostSideOfKernel(std::string_view name, std::string_view callee,
                         std::string_view op) {
@@ -69,6 +84,12 @@ bool IsHostSideOfKernel(std::string_view name, std::string_view callee,
 }
 
 }  // namespace
+
+bool IsMpiFunction(std::string_view name) {
+  return absl::StartsWithIgnoreCase(name, "mpi_") ||
+         absl::StartsWithIgnoreCase(name, "pmpi_") ||
+         absl::StartsWith(name, "ompi_");
+}
 
 std::vector<std::string> DefaultFrameworks() {
   return {"std::",       "__gnu_cxx::", "/include/c++/", "libstdc++",
@@ -111,6 +132,7 @@ bool SiteFinder::IsFrameworks(Part part, StringId id) {
       const std::string name = BareName(text);
       matches = IsSystemFunction(name) || IsProfilersStep(name) ||
                 absl::StartsWith(name, "<built-in ") ||
+                absl::StartsWith(name, "nn.Module: ") ||
                 MatchesAny(name_patterns_, name);
     } else if (!text.empty()) {
       // The leading '/' lets "/torch/" match a relative path too.
@@ -139,13 +161,19 @@ size_t SiteFinder::FindLine(const std::vector<FrameId>& frames,
   const auto name = [&](size_t i) {
     return i < frames.size() ? stacks_.Name(frames[i]) : std::string_view();
   };
-  // The insides of a static CUDA runtime have no names to know them by.
+  // Nothing under a CUDA or MPI function is the user's, whatever it is called:
+  // a
+  // static runtime has no names, and MPI uses many libraries.
   size_t end = 0;
   size_t last_interpreted = frames.size();
   for (; end < frames.size(); ++end) {
     if (kind(end) == FrameKind::kInterpreted) last_interpreted = end;
-    if (end > 0 && !api.empty() && kind(end) == FrameKind::kNative &&
-        BareName(name(end)) == api) {
+    if (end == 0 || kind(end) != FrameKind::kNative) continue;
+    const bool enters_mpi =
+        IsMpiFunction(name(end)) &&
+        (absl::StartsWith(name(end), "MPI_") ||
+         absl::StartsWith(name(end), "PMPI_") || !IsUsers(frames[end]));
+    if (enters_mpi || (!api.empty() && BareName(name(end)) == api)) {
       break;
     }
   }
@@ -170,7 +198,8 @@ size_t SiteFinder::FindLine(const std::vector<FrameId>& frames,
   };
   if (line == frames.size()) {
     if (has_interpreted) return last_interpreted;
-    if (kind(0) != FrameKind::kRange) return end - 1;
+    if (kind(0) != FrameKind::kRange)
+      return InnermostOutsideLibc(stacks_, frames, end);
     return IsProfilersStep(name(0)) && calls_range(0) ? 1 : 0;
   }
   // With only ranges to go by, the operator behind a CUDA call says more than

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <set>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "report/ranks/job.h"
 
 namespace prof {
@@ -58,6 +60,14 @@ RankDigest DigestOne(const Profile& profile, SiteFinder& finder, int32_t number,
     if (!sums.empty())
       digest.sites[metric] =
           SumBySite(timeline.stacks, finder, {sums.begin(), sums.end()});
+  }
+  // Ranks wait for each other in these two as well.
+  for (const Site& site : digest.sites[Index(Metric::kWall)]) {
+    const std::string name = absl::AsciiStrToLower(site.operation);
+    if (absl::StrContains(name, "mpi_init") ||
+        absl::StrContains(name, "mpi_finalize")) {
+      rank.mpi_wait_ns += site.self;
+    }
   }
   return digest;
 }

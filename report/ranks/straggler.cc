@@ -31,8 +31,11 @@ std::vector<Difference> Job::DifferencesOf(size_t rank,
       for (const auto& [index, value] : values.by_rank) by_rank[index] = value;
       const Difference difference{metric, values.site, by_rank[rank],
                                   MedianOfOthers(by_rank, rank)};
-      if (difference.value - difference.others > least_ns)
+      // A thread that sleeps throughout differs only as the durations do.
+      const int64_t noise_ns = difference.others / 100 * kLeastLeadPercent;
+      if (difference.value - difference.others > std::max(least_ns, noise_ns)) {
         differences.push_back(difference);
+      }
     }
   }
   std::stable_sort(differences.begin(), differences.end(),

@@ -117,6 +117,13 @@ std::string ShortName(std::string_view name, size_t columns) {
   return CutEnd(rest, columns);
 }
 
+std::string_view WithoutPythonLocation(std::string_view name) {
+  const size_t end = name.find("): ");
+  const bool has_line =
+      end != kNowhere && end > 0 && absl::ascii_isdigit(name[end - 1]);
+  return has_line ? name.substr(end + 3) : name;
+}
+
 std::string_view FileName(std::string_view path) {
   return path.substr(path.rfind('/') + 1);
 }
@@ -138,7 +145,7 @@ bool MatchesPattern(std::string_view pattern, std::string_view text) {
 
 bool MatchesFunction(std::string_view pattern, std::string_view name) {
   if (MatchesPattern(pattern, name)) return true;
-  const std::string bare = BareName(name);
+  const std::string bare = BareName(WithoutPythonLocation(name));
   for (std::string_view rest = bare; !rest.empty();
        rest = WithoutQualifier(rest)) {
     if (MatchesPattern(pattern, rest)) return true;

@@ -16,6 +16,9 @@ std::string BareName(std::string_view name);
 // takes to fit `columns`.
 std::string ShortName(std::string_view name, size_t columns);
 
+// "forward" of the name that a PyTorch trace gives, "net.py(12): forward".
+std::string_view WithoutPythonLocation(std::string_view name);
+
 // What follows the last '/'.
 std::string_view FileName(std::string_view path);
 

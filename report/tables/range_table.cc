@@ -90,16 +90,20 @@ std::vector<RangeRow> RangeTable(const Profile& profile,
     int64_t total_ns = 0;
     const Marker* slowest = nullptr;
   };
-  std::map<StringId, Group> groups;
+  std::map<std::string_view, Group> groups;
   for (const Marker& marker : profile.timeline.markers) {
     if (marker.kind != MarkerKind::kRange) continue;
-    Group& group = groups[marker.name];
+    // PyTorch numbers its steps in their names.
+    const std::string_view name = stacks[marker.name];
+    Group& group =
+        groups[absl::StartsWith(name, "ProfilerStep#") ? "ProfilerStep#*"
+                                                       : name];
     group.lengths.push_back(LengthOf(marker));
     group.total_ns += LengthOf(marker);
     if (group.slowest == nullptr || LengthOf(marker) > LengthOf(*group.slowest))
       group.slowest = &marker;
   }
-  std::vector<std::tuple<bool, int64_t, StringId>> order;
+  std::vector<std::tuple<bool, int64_t, std::string_view>> order;
   order.reserve(groups.size());
   for (const auto& [name, group] : groups) {
     order.emplace_back(IsAutomatic(stacks[group.slowest->category]),
@@ -114,7 +118,7 @@ std::vector<RangeRow> RangeTable(const Profile& profile,
     auto& [lengths, total_ns, slowest] = groups[name];
     std::sort(lengths.begin(), lengths.end());
     const size_t count = lengths.size();
-    rows.push_back({stacks[name], static_cast<int64_t>(count), total_ns,
+    rows.push_back({name, static_cast<int64_t>(count), total_ns,
                     lengths[(count - 1) / 2], lengths[(count * 99 - 1) / 100],
                     lengths.back(), slowest->start_ns - profile.start_ns,
                     BlameWithin(profile, finder, *slowest)});
@@ -151,6 +155,17 @@ std::optional<Requests> FindRequests(const Profile& profile,
   Requests requests;
   requests.count = static_cast<int64_t>(open.size());
   requests.open = Stretches(std::move(open));
+  // A training job has ranges of such names too, but does its work outside
+  // them.
+  const std::vector<GpuOp>& ops = profile.timeline.ops;
+  const auto launched_inside =
+      std::count_if(ops.begin(), ops.end(), [&](const GpuOp& op) {
+        return requests.open.Contains(op.launch_start_ns);
+      });
+  if (pattern.empty() &&
+      static_cast<size_t>(launched_inside) * 2 < ops.size()) {
+    return std::nullopt;
+  }
   requests.outside_ns =
       std::max<int64_t>(0, profile.duration_ns - requests.open.length_ns());
   StackSums causes;

@@ -51,7 +51,8 @@ struct Requests {
 };
 
 // Requests are the ranges whose name or category matches `pattern`; if that is
-// empty, those that have "request" in either. Nothing if there is none.
+// empty, those that have "request" in either, provided that they launch most
+// of the GPU work. Nothing if there is none.
 std::optional<Requests> FindRequests(const Profile& profile,
                                      std::string_view pattern,
                                      const SiteOptions& sites);

@@ -76,6 +76,8 @@ void WriteAnswer(Page& page, const Profile& profile, Metric metric,
                               DescribeSite(top[0])));
 }
 
+}  // namespace
+
 std::string LossesOf(const Timeline& timeline) {
   std::vector<std::string> losses;
   for (const Loss& loss : timeline.losses) {
@@ -85,8 +87,6 @@ std::string LossesOf(const Timeline& timeline) {
   }
   return absl::StrJoin(losses, ", ");
 }
-
-}  // namespace
 
 void WriteTitle(Page& page, const Profile& profile) {
   const Timeline& timeline = profile.timeline;

@@ -150,7 +150,8 @@ void WriteRanges(Page& page, const Profile& profile,
                       [](const MarkerSummary& marker) {
                         return marker.kind == MarkerKind::kRange;
                       });
-    page.Heading("Ranges", Shown(rows.size(), all));
+    page.Heading("Ranges",
+                 rows.size() == options.top ? Shown(rows.size(), all) : "");
     page.Table({{"total"},
                 {"count"},
                 {"median"},

@@ -27,6 +27,9 @@ struct TextReportOptions {
   double least_percent = 1;  // A tree leaves out smaller branches.
 };
 
+// "reason: count" for each loss, or nothing.
+std::string LossesOf(const Timeline& timeline);
+
 // What `prof report` prints.
 std::string TextReport(const Profile& profile,
                        const TextReportOptions& options = {});

@@ -1,0 +1,85 @@
+#include <string>
+#include <vector>
+
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "tests/cli/trace.h"
+#include "tests/support/prof_tool.h"
+
+namespace prof {
+namespace {
+
+CommandResult DiffIdle(std::vector<std::string> arguments) {
+  arguments.insert(arguments.begin(), {"diff", "--metric", "gpu_idle_cause"});
+  return Prof(arguments);
+}
+
+std::string FolderOfRuns(const std::vector<int>& loads_us,
+                         bool as_ranks = false) {
+  std::string folder = MakeTempFolder();
+  for (size_t i = 0; i < loads_us.size(); ++i) {
+    StepTrace trace{loads_us[i]};
+    if (as_ranks) trace.rank = static_cast<int>(i);
+    WriteTrace(trace, folder + "/" + std::to_string(i) + ".json");
+  }
+  return folder;
+}
+
+TEST(Diff, ExitsWithOneOnlyPastTheThreshold) {
+  const std::string base = WriteTrace({1000});
+  const std::string slower = WriteTrace({1200});
+  EXPECT_EQ(DiffIdle({base, slower, "--fail-above", "10%"}).status, 1);
+  EXPECT_EQ(DiffIdle({base, slower, "--fail-above", "25%"}).status, 0);
+  EXPECT_EQ(DiffIdle({slower, base, "--fail-above", "10%"}).status, 0);
+  EXPECT_EQ(DiffIdle({base, base, "--fail-above", "0"}).status, 0);
+}
+
+TEST(Diff, MatchesAFunctionThatMoved) {
+  const JsonValue diff = JsonValue::Parse(
+      DiffIdle({WriteTrace({1000, 12}), WriteTrace({1200, 47}), "--json"}).out);
+  EXPECT_EQ(diff["verdict"].String(), "regression");
+  ASSERT_EQ(diff["functions"].Items().size(), 1U);
+  EXPECT_EQ(diff["functions"][0]["line"].Int(), 47);
+  EXPECT_EQ(diff["functions"][0]["change"].Int(), 6 * 200'000);
+  EXPECT_EQ(diff["stacks"].Items().size(), 1U);
+}
+
+TEST(Diff, SeveralRunsTellChangeFromNoise) {
+  const CommandResult noisy = DiffIdle(
+      {FolderOfRuns({700, 1000, 1300}), FolderOfRuns({900, 1200, 1500})});
+  EXPECT_EQ(noisy.status, 0);
+  EXPECT_THAT(noisy.out, testing::StartsWith("Inconclusive"));
+  const CommandResult steady =
+      DiffIdle({FolderOfRuns({990, 1000, 1010}), "--vs", WriteTrace({1190}),
+                WriteTrace({1200}), WriteTrace({1210})});
+  EXPECT_EQ(steady.status, 1) << steady.Describe();
+}
+
+TEST(Diff, TheRanksOfAJobAreOneRun) {
+  const JsonValue diff =
+      JsonValue::Parse(DiffIdle({FolderOfRuns({500, 1500}, true),
+                                 FolderOfRuns({500, 1900}, true), "--json"})
+                           .out);
+  EXPECT_EQ(diff["base_runs"].Int(), 1);
+  EXPECT_EQ(diff["total"]["change"].Int(), 6 * 400'000);
+}
+
+TEST(Diff, TheFlameGraphIsXmlInWhichWhatGrewIsRed) {
+  if (!HaveProgram("python3")) GTEST_SKIP() << "no python3 to read XML";
+  CommandOptions options;
+  options.input =
+      DiffIdle({WriteTrace({1000}), WriteTrace({1200}), "--format", "svg"}).out;
+  const CommandResult boxes =
+      RunCommand({"python3", "-c",
+                  "import sys, xml.etree.ElementTree as xml\n"
+                  "for box in xml.parse(sys.stdin).findall('{*}g'): "
+                  "print(box[0].text, box[1].get('fill'))"},
+                 options);
+  EXPECT_THAT(
+      boxes.out,
+      testing::HasSubstr("load: 6.00 ms -> 7.20 ms, +20.0% rgb(240,110,110)"))
+      << boxes.Describe();
+}
+
+}  // namespace
+}  // namespace prof

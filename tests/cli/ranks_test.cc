@@ -1,0 +1,134 @@
+#include <unistd.h>
+
+#include <cstdlib>
+#include <string>
+
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "tests/cli/trace.h"
+#include "tests/support/prof_tool.h"
+
+namespace prof {
+namespace {
+
+// Four ranks, of which `slow` loads for longer while the others communicate.
+std::string FolderOfRanks(int slow) {
+  std::string folder = MakeTempFolder();
+  for (int rank = 0; rank < 4; ++rank) {
+    const int extra_us = rank == slow ? 600 : 0;
+    WriteTrace(
+        {1000 + extra_us, 12, 700 - extra_us, "ncclKernel_AllReduce", rank},
+        folder + "/" + std::to_string(3 - rank) + ".json");
+  }
+  return folder;
+}
+
+TEST(Ranks, NamesTheStragglerAndWhatItDid) {
+  const JsonValue job = ProfReport(FolderOfRanks(2));
+  EXPECT_EQ(job["straggler"]["rank"].Int(), 2);
+  EXPECT_EQ(job["straggler"]["lead_ns"].Int(), 6 * 600'000);
+  EXPECT_EQ(job["straggler"]["differences"][0]["function"].String(), "load");
+  const JsonValue load = job["by_site"]["gpu_idle_cause"][0];
+  EXPECT_EQ(load["min"].Int(), 6'000'000);
+  EXPECT_EQ(load["mean"].Int(), 6'900'000);
+  EXPECT_EQ(load["max"].Int(), 9'600'000);
+  EXPECT_EQ(load["max_rank"].Int(), 2);
+  EXPECT_EQ(job["totals"]["gpu_time"].Int(), 6 * 2'200'000);
+  EXPECT_EQ(job["devices"].Items().size(), 4U);
+}
+
+TEST(Ranks, EvenRanksHaveNoStraggler) {
+  EXPECT_FALSE(ProfReport(FolderOfRanks(-1))["straggler"].exists());
+}
+
+TEST(Ranks, ACutFileIsLeftOutAndCounted) {
+  const std::string folder = FolderOfRanks(2);
+  WriteFileOrThrow(folder + "/cut.json", R"({"traceEvents":[{"ph":)");
+  const JsonValue job = ProfReport(folder);
+  EXPECT_EQ(job["ranks"].Items().size(), 4U);
+  EXPECT_EQ(job["lost"]["unreadable_files"].Int(), 1);
+  EXPECT_THAT(job["notes"].Dump(), testing::HasSubstr("cut.json"));
+}
+
+TEST(Ranks, OpenMpiWithAPlantedStraggler) {
+  if (!HaveProgram("mpicc") || !HaveProgram("mpirun")) GTEST_SKIP() << "no MPI";
+  const std::string program = TempPath("straggler");
+  const CommandResult built = RunCommand(
+      {"mpicc", "-O2", "-g", "-o", program, Runfile("tests/cli/straggler.c")});
+  ASSERT_TRUE(built.ok()) << built.Describe();
+  const std::string folder = MakeTempFolder();
+  // Ranks spin, as they do on cores of their own, and talk by shared memory.
+  const CommandResult ran = RunCommand(
+      {"mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "4",
+       ProfPath(), "run", "-o", folder + "/", "--", program},
+      {{"OMPI_MCA_mpi_yield_when_idle=0", "OMPI_MCA_pml=ob1",
+        "OMPI_MCA_btl=^tcp,openib,ofi,uct", "OMPI_MCA_plm_rsh_agent=false",
+        "TMPDIR=/tmp", "HOME=" + folder}});
+  ASSERT_TRUE(ran.ok()) << ran.Describe();
+
+  const JsonValue job = ProfReport(folder);
+  SCOPED_TRACE(Prof({"report", folder}).out);
+  ASSERT_EQ(job["ranks"].Items().size(), 4U);
+  EXPECT_EQ(job["straggler"]["rank"].Int(), 2);
+  EXPECT_EQ(job["straggler"]["differences"][0]["function"].String(),
+            "refine_mesh");
+  const JsonValue wait = job["by_site"]["sync_wait"][0];
+  EXPECT_EQ(wait["function"].String(), "exchange");
+  EXPECT_EQ(wait["operation"].String(), "MPI_Allreduce");
+  EXPECT_EQ(wait["min_rank"].Int(), 2);
+}
+
+class RealTraces : public testing::Test {
+ protected:
+  void SetUp() override {
+    const char* folder = std::getenv("LIBPROF_TRACES");
+    if (folder == nullptr || access(folder, R_OK) != 0)
+      GTEST_SKIP() << "LIBPROF_TRACES names no folder";
+    folder_ = folder;
+  }
+  JsonValue Report(const std::string& name) {
+    return ProfReport(folder_ + "/" + name);
+  }
+
+  std::string folder_;
+};
+
+TEST_F(RealTraces, DlrmsRanksLookUnevenButComputeAlike) {
+  const JsonValue job = Report("dlrm_8_ranks");
+  const auto busy = [&](size_t rank) {
+    return job["ranks"][rank]["busy_ns"].Double() /
+           job["ranks"][rank]["duration_ns"].Double();
+  };
+  EXPECT_NEAR(busy(1), 0.62, 0.005);
+  EXPECT_NEAR(busy(7), 0.21, 0.005);
+  ASSERT_EQ(job["ranks"].Items().size(), 8U);
+  for (const JsonValue& rank : job["ranks"].Items())
+    EXPECT_NEAR(rank["compute_ns"].Double(), 1.25e6, 0.25e6);
+  EXPECT_EQ(job["straggler"]["rank"].Int(), 7);
+}
+
+TEST_F(RealTraces, ResNetsFirstFindingIsItsDataLoader) {
+  const JsonValue first = Report("v100_resnet50_2021.json.gz")["findings"][0];
+  EXPECT_EQ(first["kind"].String(), "gpu_starved");
+  EXPECT_THAT(first["site"]["function"].String(),
+              testing::HasSubstr("DataLoader"));
+}
+
+TEST_F(RealTraces, InitialisationIsSetApart) {
+  const JsonValue report = Report("a100_simple_add.json.gz");
+  EXPECT_NEAR(report["startup_ns"].Double(), 40.8e9, 0.1e9);
+  EXPECT_FALSE(report["findings"][0]["startup"].Bool());
+  EXPECT_LT(report["findings"][0]["cost"].Int(), 400'000'000);
+  EXPECT_TRUE(report["findings"].Find("kind", "startup").exists());
+}
+
+TEST_F(RealTraces, GraphsWithMissingRecordsGetAWarning) {
+  const JsonValue report = Report("a100_graphs.json.gz");
+  EXPECT_FALSE(report["requests"].exists());
+  const JsonValue first = report["findings"][0];
+  EXPECT_EQ(first["kind"].String(), "queued_work");
+  EXPECT_TRUE(first["warning"].Bool());
+}
+
+}  // namespace
+}  // namespace prof

@@ -1,0 +1,28 @@
+// An MPI job in which rank 2 has more to do, so that the others wait for it.
+#include <mpi.h>
+
+// Work goes by the wall clock, so that the plant is as large on a busy machine.
+static __attribute__((noipa)) void refine_mesh(void) {
+  const double end = MPI_Wtime() + 0.25;
+  while (MPI_Wtime() < end) {
+    for (volatile int i = 0; i < 20000; ++i) {
+    }
+  }
+}
+
+static __attribute__((noipa)) int exchange(int value) {
+  int sum = 0;
+  MPI_Allreduce(&value, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+  return sum;
+}
+
+int main(int argc, char** argv) {
+  int rank = 0;
+  MPI_Init(&argc, &argv);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  for (int step = 0; step < 4; ++step) {
+    if (rank == 2) refine_mesh();
+    exchange(rank);
+  }
+  return MPI_Finalize();
+}

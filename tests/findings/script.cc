@@ -1,0 +1,123 @@
+#include "tests/findings/script.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "absl/strings/str_split.h"
+#include "report/builder/profile_builder.h"
+
+namespace prof {
+namespace {
+
+constexpr int64_t kStartNs = 1'000'000'000;
+constexpr int64_t kLaunchUs = 5;
+constexpr int kCores = 2;
+
+}  // namespace
+
+Script::Script() {
+  Process process{1};
+  process.cores = kCores;
+  process_ = timeline_.Add(process);
+  device_ = timeline_.Add(Device{process_});
+  NextThread();
+}
+
+void Script::NextThread() {
+  thread_ = timeline_.Add(Thread{process_, Index(thread_) + 1});
+  end_ns_ = std::max(end_ns_, now_ns_);
+  now_ns_ = kStartNs;
+}
+
+Origin Script::At(const std::string& where) {
+  StackId stack =
+      timeline_.stacks.Child(kEmptyStack, "main", FrameKind::kNative);
+  for (const std::string_view name : absl::StrSplit(where, ';')) {
+    stack = timeline_.stacks.Child(stack, name, FrameKind::kNative);
+  }
+  return {thread_, stack, scope_};
+}
+
+void Script::Work(const std::string& where, int64_t us, ThreadState state) {
+  timeline_.samples.push_back(
+      {now_ns_, now_ns_ + us * 1000, At(where), 1, state});
+  now_ns_ += us * 1000;
+}
+
+void Script::Call(const std::string& where, const char* api, CallKind kind,
+                  int64_t us) {
+  GpuCall call{now_ns_,
+               now_ns_ + us * 1000,
+               At(where),
+               timeline_.stacks.Intern(api),
+               device_,
+               0,
+               timeline_.calls.size() + 1};
+  call.kind = kind;
+  timeline_.calls.push_back(call);
+  now_ns_ = call.end_ns;
+}
+
+GpuOp& Script::Launch(const std::string& where, const char* name, int64_t us,
+                      int64_t delay_us, const char* api) {
+  Call(where, api, CallKind::kOther, kLaunchUs);
+  GpuCall& call = timeline_.calls.back();
+  call.is_launch = true;
+  const int64_t start_ns = std::max(now_ns_, stream_free_ns_) + delay_us * 1000;
+  stream_free_ns_ = start_ns + us * 1000;
+  GpuOp op{start_ns,
+           stream_free_ns_,
+           call.origin,
+           call.start_ns,
+           call.end_ns,
+           call.name,
+           timeline_.stacks.Intern(name),
+           device_};
+  op.correlation = call.correlation;
+  return timeline_.ops.emplace_back(op);
+}
+
+void Script::Copy(const std::string& where, int64_t us, bool pageable) {
+  GpuOp& op = Launch(where, "Memcpy HtoD", us, 0, "cudaMemcpyAsync");
+  op.kind = OpKind::kCopy;
+  op.direction = CopyDirection::kHostToDevice;
+  op.pageable = pageable;
+  op.bytes = 1'000'000;
+  if (!pageable) return;
+  timeline_.calls.back().kind = CallKind::kHoldingCopy;
+  now_ns_ = op.launch_end_ns = timeline_.calls.back().end_ns = op.end_ns;
+}
+
+void Script::Synchronize(const std::string& where) {
+  Call(where, "cudaDeviceSynchronize", CallKind::kDeviceSync,
+       std::max<int64_t>(backlog_us(), 0) + 1);
+}
+
+void Script::Charge(const std::string& where, Metric metric, int64_t value) {
+  timeline_.measures.push_back({kStartNs, At(where), metric, value});
+}
+
+void Script::Push(const char* range) {
+  Marker& marker = open_.emplace_back(Marker{
+      now_ns_, 0, {thread_, {}, scope_}, timeline_.stacks.Intern(range)});
+  marker.kind = MarkerKind::kRange;
+  scope_ = timeline_.stacks.Child(scope_, range, FrameKind::kRange);
+}
+
+void Script::Pop() {
+  open_.back().end_ns = now_ns_;
+  timeline_.markers.push_back(open_.back());
+  scope_ = open_.back().origin.scope;
+  open_.pop_back();
+}
+
+Profile Script::Finish() {
+  timeline_.windows.push_back(
+      {kStartNs, std::max({end_ns_, now_ns_, stream_free_ns_}), process_});
+  ProfileBuilder builder;
+  builder.Add(timeline_, std::numeric_limits<int64_t>::max());
+  return std::move(builder).Finish();
+}
+
+}  // namespace prof

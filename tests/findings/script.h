@@ -1,0 +1,53 @@
+#ifndef LIBPROF_TESTS_FINDINGS_SCRIPT_H_
+#define LIBPROF_TESTS_FINDINGS_SCRIPT_H_
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "profiler/profile.h"
+
+namespace prof {
+
+// Writes the timeline of a program with one stream, step by step, on a clock of
+// its own. Times are microseconds, and `where` is the function that acts.
+class Script {
+ public:
+  Script();
+
+  // `where` may be a path, as in "parse;malloc".
+  void Work(const std::string& where, int64_t us,
+            ThreadState state = ThreadState::kRunning);
+  void Call(const std::string& where, const char* api, CallKind kind,
+            int64_t us);
+  // The op starts `delay_us` after the stream could have started it.
+  GpuOp& Launch(const std::string& where, const char* name, int64_t us,
+                int64_t delay_us = 0, const char* api = "cudaLaunchKernel");
+  void Copy(const std::string& where, int64_t us, bool pageable);
+  void Synchronize(const std::string& where);
+  void Charge(const std::string& where, Metric metric, int64_t value);
+  void Push(const char* range);
+  void Pop();
+  // What follows happens on a new thread, from the start.
+  void NextThread();
+
+  int64_t backlog_us() const { return (stream_free_ns_ - now_ns_) / 1000; }
+  Profile Finish();
+
+ private:
+  Origin At(const std::string& where);
+
+  Timeline timeline_;
+  ProcessId process_;
+  DeviceId device_;
+  ThreadId thread_{};
+  int64_t now_ns_ = 0;
+  int64_t end_ns_ = 0;
+  int64_t stream_free_ns_ = 0;
+  StackId scope_{};
+  std::vector<Marker> open_;
+};
+
+}  // namespace prof
+
+#endif  // LIBPROF_TESTS_FINDINGS_SCRIPT_H_
