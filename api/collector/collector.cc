@@ -287,6 +287,7 @@ void Collector::Handle(uint32_t events) {
     return;
   }
   if (has(Event::kExec)) {
+    SettleSources();
     Turn(true);
     execing_ = true;
     Turn(true);
@@ -295,6 +296,10 @@ void Collector::Handle(uint32_t events) {
   }
   if (has(Event::kExecFailed)) execing_ = false;
   UpdateSources();
+}
+
+void Collector::SettleSources() {
+  for (RunningSource* running : sources_) running->Settle();
 }
 
 void Collector::FinishAtExit(bool with_symbols) {
@@ -307,6 +312,8 @@ void Collector::FinishAtExit(bool with_symbols) {
   if (with_symbols) {
     for (auto it = sources_.rbegin(); it != sources_.rend(); ++it)
       (*it)->Stop();
+  } else {
+    SettleSources();
   }
   const Timeline open_state = FlushAndDescribeOpenState();
   StopRings();

@@ -24,6 +24,9 @@ struct RunningSource {
   std::optional<Channel> channel;
   std::atomic<bool> stopped{false};
 
+  void Settle() {
+    if (!stopped) source->Settle();
+  }
   // The host's prof_stop and the process's exit may race to do this.
   void Stop() {
     if (!stopped.exchange(true)) source->Stop();
@@ -73,6 +76,7 @@ class Collector {
   void Seal(ChunkRole role);
   bool Relieve(bool may_seal);
   void Handle(uint32_t events);
+  void SettleSources();
   void FinishAtExit(bool with_symbols);
   void UpdateSources();
   int64_t NextTurnNs() const;

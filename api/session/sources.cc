@@ -58,9 +58,7 @@ absl::Status SourceSet::Start(const Settings& settings,
 }
 
 void SourceSet::Settle() {
-  for (const auto& running : sources_) {
-    if (!running->stopped) running->source->Settle();
-  }
+  for (const auto& running : sources_) running->Settle();
 }
 
 void SourceSet::Stop() {

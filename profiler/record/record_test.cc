@@ -1,0 +1,109 @@
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <map>
+#include <thread>
+#include <vector>
+
+#include "profiler/record/ring_reader.h"
+#include "profiler/record/ticks.h"
+
+namespace prof {
+namespace {
+
+bool WriteNumbered(uint64_t number) {
+  const size_t words = 1 + number % 50;
+  RecordWriter record(Channel::kHeap, words);
+  if (!record) return false;
+  for (size_t i = 0; i < words; ++i) record.words()[i] = number;
+  record.Commit(words);
+  return true;
+}
+
+TEST(Rings, DeliverInOrderOrCountTheDrop) {
+  constexpr int kThreads = 3;
+  constexpr int64_t kEach = 20'000;
+  ASSERT_TRUE(StartRings(128 << 10).ok());
+  std::atomic<int> running{kThreads};
+  std::vector<std::thread> threads;
+  for (int i = 0; i < kThreads; ++i) {
+    threads.emplace_back([&] {
+      for (int64_t number = 1; number <= kEach; ++number) WriteNumbered(number);
+      --running;
+    });
+  }
+  int64_t received = 0;
+  std::map<pid_t, uint64_t> last;
+  for (bool done = false; !done; std::this_thread::yield()) {
+    done = running == 0;
+    ForEachRing([&](ThreadRing& ring) {
+      ReadRing(ring, CurrentRun(),
+               [&](Channel channel, absl::Span<const uint64_t> words) {
+                 EXPECT_TRUE(channel == Channel::kHeap &&
+                             words.size() == 1 + words[0] % 50 &&
+                             words.back() == words[0] &&
+                             words[0] > last[ring.tid]);
+                 last[ring.tid] = words[0];
+                 ++received;
+                 return true;
+               });
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  EXPECT_GT(received, 0);
+  EXPECT_EQ(received + TakeDroppedRecords(Channel::kHeap), kThreads * kEach);
+  StopRings();
+}
+
+TEST(Rings, SkipAnEarlierRunsRecords) {
+  ASSERT_TRUE(StartRings(1 << 20).ok());
+  ASSERT_TRUE(WriteNumbered(1));
+  StopRings();
+  EXPECT_FALSE(WriteNumbered(2));
+  ASSERT_TRUE(StartRings(1 << 20).ok());
+  ASSERT_TRUE(WriteNumbered(3));
+  std::vector<uint64_t> numbers;
+  ForEachRing([&](ThreadRing& ring) {
+    ReadRing(ring, CurrentRun(),
+             [&](Channel, absl::Span<const uint64_t> words) {
+               numbers.push_back(words[0]);
+               return true;
+             });
+  });
+  EXPECT_EQ(numbers, std::vector<uint64_t>{3});
+  StopRings();
+}
+
+TEST(Rings, DropARecordThatInterruptsAnother) {
+  ASSERT_TRUE(StartRings(1 << 20).ok());
+  {
+    const RecordWriter interrupted(Channel::kGpu, 1);
+    EXPECT_FALSE(WriteNumbered(1));
+  }
+  EXPECT_EQ(TakeDroppedRecords(Channel::kHeap), 1);
+  EXPECT_TRUE(WriteNumbered(2));
+  StopRings();
+}
+
+TEST(TickConverter, FollowsADriftingClockForAnHour) {
+  // 3 GHz, against a clock that is slewed by up to 500 parts in a million.
+  const auto true_ns = [](double ticks) {
+    const double ns = ticks / 3;
+    return static_cast<int64_t>(ns + 500e-6 * ns * ns / 7200e9);
+  };
+  constexpr uint64_t kTurn = 150'000'000;
+  TickConverter converter;
+  for (uint64_t ticks = kTurn; ticks < 3'600 * 3'000'000'000ULL;
+       ticks += kTurn) {
+    converter.Add({ticks, true_ns(static_cast<double>(ticks))});
+    if (ticks < 3 * kTurn) continue;
+    for (const uint64_t asked :
+         {ticks - kTurn * 3 / 2, ticks - 1000, ticks + 300'000}) {
+      ASSERT_NEAR(converter.ToNs(asked), true_ns(static_cast<double>(asked)),
+                  3);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace prof

@@ -1,0 +1,19 @@
+#ifndef LIBPROF_TESTS_FORMAT_EXAMPLE_TIMELINE_H_
+#define LIBPROF_TESTS_FORMAT_EXAMPLE_TIMELINE_H_
+
+#include <string>
+
+#include "profiler/timeline.h"
+
+namespace prof {
+
+// The millisecond numbered `index` of a recording that has every kind of
+// record.
+Timeline ExampleTimeline(int index);
+
+// Every record as a line, with its ids spelled out and its zeroes left out.
+std::string DescribeTimeline(const Timeline& timeline);
+
+}  // namespace prof
+
+#endif  // LIBPROF_TESTS_FORMAT_EXAMPLE_TIMELINE_H_

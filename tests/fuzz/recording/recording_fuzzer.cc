@@ -1,0 +1,33 @@
+// Reads the input as a .prof file or as a chunk's payload, and blames it.
+
+#include <sys/mman.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <utility>
+
+#include "profiler/format/chunk.h"
+#include "profiler/format/reader.h"
+#include "profiler/record/files.h"
+#include "report/builder/profile_builder.h"
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  const std::string_view input(reinterpret_cast<const char*>(data), size);
+  prof::ProfileBuilder builder;
+  if (prof::IsRecording(input)) {
+    const prof::FileDescriptor file(memfd_create("input", 0));
+    prof::WriteAll(file.get(), input);
+    auto reader = prof::RecordingReader::Open("/proc/self/fd/" +
+                                              std::to_string(file.get()));
+    while (reader.ok() && !(*reader)->Done()) {
+      const auto part = (*reader)->Next();
+      if (part.ok()) builder.Add(*part, (*reader)->watermark_ns());
+    }
+  } else if (const auto part = prof::DecodePayload(input); part.ok()) {
+    builder.Add(*part, std::numeric_limits<int64_t>::max());
+  }
+  std::move(builder).Finish();
+  return 0;
+}

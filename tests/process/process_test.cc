@@ -1,0 +1,324 @@
+// `prof run` and `prof ctl`, and recordings through fork, exec, exit and death.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+#include "tests/support/prof_tool.h"
+
+namespace prof {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+constexpr double kBurnNs = 50e6;
+
+std::string Host() { return Runfile("tests/process/host"); }
+
+double Burns(const FoldedStacks& cpu, const std::string& function) {
+  return static_cast<double>(cpu.Containing(function)) / kBurnNs;
+}
+
+double Burns(const std::string& file, const std::string& function) {
+  return Burns(ProfFolded(file, "cpu"), function);
+}
+
+bool IsWhole(const std::string& file) {
+  const JsonValue lost = ProfReport(file)["lost"];
+  return !lost["unfinished_recordings"].exists() &&
+         !lost["damaged_chunks"].exists();
+}
+
+bool HasMark(const std::string& file, const std::string& name) {
+  return ProfReport(file)["markers"].Find("name", name).exists();
+}
+
+TEST(ProfRun, FollowsForksAndExecs) {
+  const ProfiledRun run = ProfRun({Host(), "family"});
+  ASSERT_TRUE(run.ok()) << run.Describe();
+  const FoldedStacks cpu = ProfFolded(run.file, "cpu");
+  EXPECT_NEAR(Burns(cpu, "InParent"), 1, 0.3) << cpu.text;
+  EXPECT_NEAR(Burns(cpu, "InChild"), 1, 0.3) << cpu.text;
+  EXPECT_NEAR(Burns(cpu, "AfterExec"), 3, 0.6) << cpu.text;
+  EXPECT_EQ(ProfReport(run.file)["processes"].Items().size(), 4U);
+  EXPECT_TRUE(IsWhole(run.file));
+}
+
+TEST(ProfRun, ExitsAsItsCommandDoes) {
+  const ProfiledRun run = ProfRun({"sh", "-c", "echo out; exit 42"});
+  EXPECT_EQ(run.status, 42);
+  EXPECT_EQ(run.out, "out\n");
+  const ProfiledRun missing = ProfRun({"no-such-program"});
+  EXPECT_EQ(missing.status, 127);
+  EXPECT_THAT(missing.err, HasSubstr("no-such-program: command not found"));
+}
+
+TEST(ProfRun, NamesABadOptionOrPathBeforeRunning) {
+  const CommandResult rate = Prof({"run", "--hz", "0", "--", "echo", "ran"});
+  EXPECT_THAT(rate.err, HasSubstr("--hz: expected a whole number"));
+  const CommandResult path =
+      Prof({"run", "-o", "/no/such/x.prof", "--", "echo", "ran"});
+  EXPECT_THAT(path.err, HasSubstr("/no/such/x.prof: No such file"));
+  EXPECT_EQ(rate.out + path.out, "");
+  EXPECT_EQ(rate.status + path.status, 4);
+}
+
+TEST(ProfRun, SaysWhatCannotBeProfiled) {
+  const std::string program = Runfile("tests/process/static_host");
+  const ProfiledRun run = ProfRun({program});
+  EXPECT_EQ(run.status, 3);
+  EXPECT_THAT(run.err, HasSubstr("statically linked"));
+  const ProfiledRun indirect = ProfRun({"sh", "-c", "exec " + program});
+  EXPECT_THAT(ProfReport(indirect.file)["notes"].Dump(),
+              HasSubstr("static or setuid"));
+}
+
+TEST(ProfRun, SaysThatASetuidProgramCannotBeProfiled) {
+  const std::string copy = TempPath("setuid");
+  WriteFileOrThrow(copy, ReadFileOrEmpty("/bin/true"));
+  if (chown(copy.c_str(), 65534, 65534) != 0)
+    GTEST_SKIP() << "only root can give a file away";
+  chmod(copy.c_str(), 04755);
+  EXPECT_THAT(ProfRun({copy}).err, HasSubstr("is setuid"));
+}
+
+TEST(ProfRun, NamesFilesByHostAndRank) {
+  const std::string folder = TempPath("ranks") + "/";
+  for (const char* rank :
+       {"OMPI_COMM_WORLD_RANK=0", "SLURM_PROCID=1", "RANK=2"}) {
+    EXPECT_TRUE(Prof({"run", "-o", folder, "--", "true"},
+                     {{rank, "SLURM_STEP_ID=0", "WORLD_SIZE=3"}})
+                    .ok());
+  }
+  char host[256] = {};
+  gethostname(host, sizeof host - 1);
+  for (const char* rank : {"0", "1", "2"}) {
+    EXPECT_TRUE(IsWhole(folder + "true." + host + ".rank" + rank + ".prof"));
+  }
+}
+
+TEST(ProfRun, StoresNamesButNoEnvironment) {
+  const std::string copy = TempPath("burner");
+  WriteFileOrThrow(copy, ReadFileOrEmpty(Host()));
+  chmod(copy.c_str(), 0755);
+  const ProfiledRun run =
+      ProfRun({copy, "after_exec", "argument-secret"}, {},
+              {{"TOKEN=variable-secret", "LD_LIBRARY_PATH=" + Runfile(".")}});
+  ASSERT_TRUE(run.ok()) << run.Describe();
+  unlink(copy.c_str());
+  EXPECT_NEAR(Burns(run.file, "AfterExec"), 1, 0.3);
+  const CommandResult inflated = RunCommand(
+      {"python3", "-c",
+       "import sys, zlib\n"
+       "for c in open(sys.argv[1], 'rb').read().split(b'CHNK')[1:]:\n"
+       "  sys.stdout.buffer.write(zlib.decompressobj().decompress(c[28:]))",
+       run.file});
+  EXPECT_THAT(inflated.out, HasSubstr("AfterExec"));
+  EXPECT_THAT(inflated.out, Not(HasSubstr("secret")));
+}
+
+TEST(ProfRun, LeavesTheHostsOwnRecordingWhole) {
+  const std::string own = TempPath("own.prof");
+  const ProfiledRun run = ProfRun({Host(), "record_itself", own});
+  ASSERT_TRUE(run.ok()) << run.Describe();
+  const FoldedStacks outer = ProfFolded(run.file, "cpu");
+  const FoldedStacks inner = ProfFolded(own, "cpu");
+  for (const char* function : {"InParent", "InChild", "AfterExec"}) {
+    EXPECT_NEAR(Burns(outer, function), 1, 0.3) << outer.text;
+  }
+  EXPECT_NEAR(Burns(inner, "InChild"), 1, 0.3) << inner.text;
+  EXPECT_NEAR(Burns(inner, "InParent") + Burns(inner, "AfterExec"), 0, 0.2)
+      << inner.text;
+  EXPECT_TRUE(IsWhole(own) && IsWhole(run.file));
+}
+
+TEST(ProfRun, LetsTheHostEnterAUserNamespace) {
+  if (RunCommand({Host(), "unshare"}).out != "entered\n")
+    GTEST_SKIP() << "not allowed here";
+  const ProfiledRun run = ProfRun({Host(), "unshare"});
+  EXPECT_EQ(run.out, "entered\n");
+  EXPECT_NEAR(Burns(run.file, "InParent") + Burns(run.file, "InChild"), 2, 0.5);
+}
+
+TEST(ProfRun, RecordsAnAnnotatedProgram) {
+  const ProfiledRun run = ProfRun({Runfile("examples/markers/server")});
+  const JsonValue markers = ProfReport(run.file)["markers"];
+  for (const char* name : {"request", "parse"}) {
+    EXPECT_EQ(markers.Find("name", name)["count"].Int(), 20) << name;
+  }
+  EXPECT_EQ(markers.Find("name", "cache flushed")["count"].Int(), 2);
+  EXPECT_THAT(
+      Prof({"export", run.file, "--format", "chrome", "-o", "/dev/stdout"}).out,
+      HasSubstr("request bytes"));
+}
+
+TEST(Endings, AnyThreadMayEndTheProcessInAnyWay) {
+  for (const std::string way :
+       {"exit", "_exit", "quick_exit", "pthread_exit"}) {
+    SCOPED_TRACE(way);
+    const std::string linked = TempPath("linked.prof");
+    const ProfiledRun run = ProfRun({Host(), "end", way});
+    for (const CommandResult& result :
+         {CommandResult(run),
+          RunCommand({Host(), "end", way}, {{"PROF_OUTPUT=" + linked}})}) {
+      EXPECT_EQ(result.status, way == "pthread_exit" ? 0 : 7)
+          << result.Describe();
+      EXPECT_EQ(result.out, way == "pthread_exit" ? "flushed at exit\n" : "");
+    }
+    for (const std::string& file : {run.file, linked}) {
+      EXPECT_TRUE(IsWhole(file));
+      EXPECT_NEAR(Burns(file, "InChild"), 1, 0.3);
+    }
+  }
+}
+
+TEST(Endings, DeathLosesUnderASecond) {
+  for (const auto& [how, signal] :
+       {std::pair("kill", SIGKILL), std::pair("crash", SIGSEGV)}) {
+    const ProfiledRun run = ProfRun({Host(), "die", how});
+    EXPECT_EQ(run.status, 128 + signal);
+    const JsonValue report = ProfReport(run.file);
+    EXPECT_GT(report["duration_ns"].Double(), 0.55e9) << "of 1.55 s or more";
+    EXPECT_EQ(report["lost"]["unfinished_recordings"].Int(), 1);
+    EXPECT_NEAR(Burns(run.file, "InParent"), 1, 0.3);
+  }
+}
+
+TEST(Linked, ForkedChildrenLeaveTheParentsFileWhole) {
+  const std::string file = TempPath("parent.prof");
+  const CommandResult result =
+      RunCommand({Host(), "fork"}, {{"PROF_OUTPUT=" + file}});
+  ASSERT_TRUE(result.ok()) << result.Describe();
+  EXPECT_TRUE(IsWhole(file));
+  EXPECT_NEAR(Burns(file, "InParent"), 1, 0.3);
+  EXPECT_NEAR(Burns(file, "InChild"), 1, 0.3);
+}
+
+TEST(Linked, AFullDiskIsOnlyAStatus) {
+  const std::string file = TempPath("full.prof");
+  const CommandResult result =
+      RunCommand({Host(), "fill_disk"}, {{"PROF_OUTPUT=" + file}});
+  EXPECT_TRUE(result.ok()) << result.Describe();
+  EXPECT_THAT(result.out, HasSubstr("full.prof: File too large"));
+  EXPECT_EQ(ProfReport(file)["lost"]["unfinished_recordings"].Int(), 1);
+}
+
+TEST(Linked, MemoryAndFilesStayUnderTheirCapsWithEverNewStacks) {
+  constexpr long kCapKiB = 16 << 10;
+  const std::string file = TempPath("capped.prof");
+  const CommandResult result = RunCommand(
+      {Host(), "new_stacks"}, {{"PROF_OUTPUT=" + file, "PROF_MEMORY=16M",
+                                "PROF_MAX_FILE_SIZE=1M", "PROF_HZ=5000"}});
+  ASSERT_TRUE(result.ok()) << result.Describe();
+  char* rest = nullptr;
+  const long before = std::strtol(result.out.c_str(), &rest, 10);
+  const long early = std::strtol(rest, &rest, 10);
+  const long late = std::strtol(rest, &rest, 10);
+  EXPECT_LT(late - before, kCapKiB) << "after a tenth: " << early - before;
+  EXPECT_LE(
+      ReadFileOrEmpty(file).size() + ReadFileOrEmpty(file + ".old").size(),
+      1U << 20);
+  EXPECT_THAT(ProfReport(file)["notes"].Dump(), HasSubstr("start was deleted"));
+}
+
+class Server {
+ public:
+  explicit Server(const std::vector<std::string>& flags)
+      : command_(CommandLine(flags)) {
+    EXPECT_TRUE(command_.WaitForOutput("ready"));
+  }
+
+  const std::string& file() const { return file_; }
+  std::string pid() const { return std::to_string(command_.pid()); }
+
+  // The signals go to `prof run`, which has to pass them on.
+  void Request() {
+    kill(command_.pid(), SIGUSR1);
+    EXPECT_TRUE(
+        command_.WaitForOutput("request " + std::to_string(++requests_)));
+  }
+  int End() {
+    kill(command_.pid(), SIGTERM);
+    return command_.Wait().status;
+  }
+
+  std::string Ctl(std::vector<std::string> words) const {
+    words.insert(words.begin(), {"ctl", pid()});
+    const CommandResult result = Prof(words);
+    EXPECT_TRUE(result.ok()) << result.Describe();
+    return result.out;
+  }
+
+ private:
+  std::vector<std::string> CommandLine(std::vector<std::string> words) const {
+    words.insert(words.begin(), {ProfPath(), "run", "-o", file_});
+    words.insert(words.end(), {"--", Host(), "serve"});
+    return words;
+  }
+
+  std::string file_ = TempPath("server.prof");
+  RunningCommand command_;
+  int requests_ = 0;
+};
+
+TEST(ProfCtl, ResumesPausesAndDumps) {
+  Server server({"--paused"});
+  server.Request();
+  EXPECT_THAT(server.Ctl({"status"}), HasSubstr("paused"));
+  EXPECT_THAT(server.Ctl({"resume"}), HasSubstr("recording"));
+  server.Request();
+  const std::string dump = TempPath("dump.prof");
+  server.Ctl({"dump", "-o", dump});
+  server.Ctl({"pause"});
+  server.Request();
+  EXPECT_EQ(server.End(), 5);
+  for (const std::string& file : {dump, server.file()}) {
+    EXPECT_TRUE(HasMark(file, "request 2"));
+    EXPECT_FALSE(HasMark(file, "request 1") || HasMark(file, "request 3"));
+    EXPECT_NEAR(Burns(file, "InChild"), 1, 0.3);
+    EXPECT_TRUE(IsWhole(file));
+  }
+}
+
+TEST(ProfCtl, DumpsAFlightRecordersLastStretch) {
+  Server server({"--keep", "1s"});
+  server.Request();
+  server.Ctl({"dump"});
+  EXPECT_TRUE(HasMark(server.file(), "request 1"));
+  usleep(1'100'000);
+  server.Request();
+  server.Ctl({"dump"});
+  EXPECT_FALSE(HasMark(server.file(), "request 1"));
+  EXPECT_TRUE(HasMark(server.file(), "request 2"));
+  EXPECT_EQ(server.End(), 5);
+}
+
+TEST(ProfCtl, RefusesAnotherUser) {
+  if (geteuid() != 0 || !HaveProgram("setpriv"))
+    GTEST_SKIP() << "needs root and setpriv";
+  Server server({"--paused"});
+  // The capability only lets it reach the program, in root's folders.
+  const CommandResult result =
+      RunCommand({"setpriv", "--reuid=65534", "--inh-caps=+dac_read_search",
+                  "--ambient-caps=+dac_read_search", ProfPath(), "ctl",
+                  server.pid(), "resume"});
+  EXPECT_THAT(result.err, HasSubstr("another user"));
+  EXPECT_THAT(server.Ctl({"status"}), HasSubstr("paused"));
+  EXPECT_EQ(server.End(), 5);
+}
+
+TEST(ProfCtl, SaysWhenNobodyListens) {
+  const CommandResult result = Prof({"ctl", std::to_string(getpid()), "pause"});
+  EXPECT_EQ(result.status, 2);
+  EXPECT_THAT(result.err, HasSubstr("PROF_CONTROL"));
+}
+
+}  // namespace
+}  // namespace prof

@@ -1,0 +1,2 @@
+# shellcheck shell=bash
+need_conda tracy tracy-profiler-client=0.13.1
