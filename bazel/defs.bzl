@@ -1,6 +1,7 @@
 """C++ rules with libprof's flags. The flags are here, not in .bazelrc, so that consumers get them."""
 
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+load(":precompiled.bzl", "precompiled_headers")
 
 _WARNINGS = ["-Wall", "-Wextra", "-Wno-missing-field-initializers"] + select({
     Label("//bazel:werror"): ["-Werror"],
@@ -18,6 +19,38 @@ _COPTS = (["-O2", "-DNDEBUG"] if _IS_DEPENDENCY else []) + [
 ] + _WARNINGS
 
 _ABSL = [Label("@libprof_deps//:absl")]
+
+_USUAL_HEADERS = """
+    algorithm array atomic deque functional limits map memory mutex optional set string tuple
+    unordered_map utility vector absl/container/flat_hash_map.h absl/container/flat_hash_set.h
+    absl/functional/function_ref.h absl/status/statusor.h absl/strings/match.h
+    absl/strings/str_cat.h absl/strings/str_format.h absl/types/span.h
+"""
+
+_TEST_HEADERS = "random thread gmock/gmock.h gtest/gtest.h"
+
+def usual_headers(name):
+    """Declares the precompiled headers NAME, and NAME_test for code that is built as tests are."""
+    for suffix, copts, more in [("", [], ""), ("_test", ["-O0"], _TEST_HEADERS)]:
+        precompiled_headers(
+            name = name + suffix,
+            copts = _COPTS + copts,
+            headers = [h for h in (_USUAL_HEADERS + more).replace("\n", " ").split(" ") if h],
+            library = _ABSL[0],
+            tags = ["manual"],
+        )
+
+def _precompiled(srcs, as_test):
+    """Returns copts and deps that, under --config=unity, use the precompiled headers."""
+    if [src for src in srcs if not src.endswith((".cc", ".h"))] or not srcs:
+        return [], []
+    target = Label("//bazel:usual_test" if as_test else "//bazel:usual")
+    header = "$(BINDIR)/%s/bazel/%s.h" % (target.workspace_root or ".", target.name)
+    unity = Label("//bazel:unity")
+    return (
+        select({unity: ["-include", header.replace("/./", "/")], "//conditions:default": []}),
+        select({unity: [target], "//conditions:default": []}),
+    )
 
 def _sources(name, srcs, testonly):
     """Returns srcs and deps that, under --config=unity, make the .cc files one translation unit."""
@@ -61,12 +94,13 @@ def _fuzz_test(name):
 
 def prof_library(name, srcs = [], deps = [], copts = [], testonly = False, **kwargs):
     """A library of libprof's own code. Abseil is always at hand."""
+    header_copts, header_deps = _precompiled(srcs, testonly)
     srcs, units = _sources(name, srcs, testonly)
     cc_library(
         name = name,
         srcs = srcs,
-        deps = deps + _ABSL + units,
-        copts = _COPTS + (["-O0"] if testonly else []) + copts,
+        deps = deps + _ABSL + units + header_deps,
+        copts = _COPTS + (["-O0"] if testonly else []) + copts + header_copts,
         linkstatic = True,
         testonly = testonly,
         **kwargs
@@ -80,12 +114,13 @@ def prof_binary(name, deps = [], copts = [], **kwargs):
 
 def prof_test(name, srcs, deps = [], copts = [], size = "medium", **kwargs):
     """A GoogleTest program. Tests build unoptimised, which is three times as fast."""
+    header_copts, header_deps = _precompiled(srcs, True)
     srcs, units = _sources(name, srcs, True)
     cc_test(
         name = name,
         srcs = srcs,
-        deps = deps + _ABSL + [Label("//bazel:gtest_main")] + units,
-        copts = _COPTS + ["-O0"] + copts,
+        deps = deps + _ABSL + [Label("//bazel:gtest_main")] + units + header_deps,
+        copts = _COPTS + ["-O0"] + copts + header_copts,
         size = size,
         **kwargs
     )
