@@ -9,7 +9,6 @@
 #include "formats/output/utf8.h"
 
 namespace prof {
-namespace {
 
 // In JSON a '<' can only be inside a string, where its escape means the same.
 struct ScriptSafeStream {
@@ -19,8 +18,6 @@ struct ScriptSafeStream {
 
   Output& output;
 };
-
-}  // namespace
 
 struct JsonStream::Writer {
   explicit Writer(Output& output) : stream{output}, json(stream) {}
