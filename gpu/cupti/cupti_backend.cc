@@ -5,6 +5,7 @@
 #include <atomic>
 #include <chrono>
 #include <thread>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "gpu/cupti/activity_buffers.h"
@@ -22,8 +23,10 @@ constexpr CUpti_ActivityKind kActivityKinds[] = {
     CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET,
     CUPTI_ACTIVITY_KIND_OVERHEAD};
 
-// At 200,000 launches a second, this keeps 2 MiB of buffers in use.
+// A flush takes CUPTI's locks, so it is rare unless buffers are filling. Then
+// it keeps half a MiB of them in use at 200,000 launches a second.
 constexpr int64_t kCuptiFlushPeriodNs = 50 * kNsPerMs;
+constexpr int64_t kBusyCuptiFlushPeriodNs = 10 * kNsPerMs;
 constexpr std::chrono::milliseconds kCuptiDrainPause{1};
 
 class CuptiBackend final : public GpuTimer {
@@ -61,9 +64,13 @@ class CuptiBackend final : public GpuTimer {
 
   const Cupti& cupti() const { return cupti_; }
 
-  int64_t PollPeriodNs() const override { return kCuptiFlushPeriodNs; }
+  int64_t PollPeriodNs() const override {
+    return busy_ ? kBusyCuptiFlushPeriodNs : kCuptiFlushPeriodNs;
+  }
 
   void Poll() override {
+    const uint64_t loan = buffers_.LastLoan();
+    busy_ = loan - std::exchange(polled_loan_, loan) > 1;
     cupti_.flush_all(0);
     CountDropped(nullptr, 0);
   }
@@ -177,6 +184,8 @@ class CuptiBackend final : public GpuTimer {
   ActivityBuffers buffers_;
   ApiCallbacks callbacks_;
   CUpti_SubscriberHandle subscriber_ = nullptr;
+  uint64_t polled_loan_ = 0;
+  bool busy_ = true;
   bool drained_ = false;
   bool finalized_ = false;
 };

@@ -50,7 +50,7 @@ std::vector<std::string> Cupti::Candidates(const Driver& driver) {
   std::vector<std::string> paths;
   for (const std::string& folder : folders) {
     // A CUPTI needs a driver of its own major version or a later one.
-    if (driver.version >= 13000) paths.push_back(folder + "libcupti.so.13");
+    if (driver.version / 1000 != 12) paths.push_back(folder + "libcupti.so.13");
     paths.push_back(folder + "libcupti.so.12");
   }
   return paths;

@@ -246,6 +246,16 @@ TEST_P(EveryBackendTest, StartsAndStopsAgainAndLeavesNothingBehind) {
   EXPECT_EQ(truth.finalized, GetParam() == "cupti" ? 3 : 0);
 }
 
+TEST_P(EveryBackendTest, StartsAndStopsWhileOtherThreadsLaunch) {
+  const std::string log = TempPath("truth");
+  const CommandResult result = RunCommand(
+      Host("StopWhileLaunching"), Simulated(log, {"PROF_GPU=" + GetParam()}));
+  ASSERT_TRUE(result.ok()) << result.Describe();
+  const Truth truth = Truth::Read(log);
+  EXPECT_THAT(truth.violations, IsEmpty());
+  EXPECT_EQ(truth.live_events, 0);
+}
+
 TEST(EventsTest, FailuresOfCudaOnlyMarkTheProfile) {
   for (const std::string fault :
        {"cuEventCreate:3", "cuEventRecord:6", "cuEventElapsedTime:4",

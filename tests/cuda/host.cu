@@ -280,6 +280,31 @@ SCENARIO Embedded() {
   }
 }
 
+static bool launchers_done = false;
+SCENARIO KeepLaunching() {
+  cudaStream_t stream = NewStream();
+  while (!__atomic_load_n(&launchers_done, __ATOMIC_RELAXED)) {
+    for (int i = 0; i < 20; ++i) {
+      Short<<<1, 1, 0, stream>>>(0);
+      auto scope = prof::CudaScope::Kernel(stream, "Long");
+      Long<<<1, 1, 0, stream>>>(10 * kMicrosecond);
+    }
+    OK(cudaStreamSynchronize(stream));
+    OK(cudaGetLastError());
+  }
+}
+SCENARIO StopWhileLaunching() {
+  pthread_t threads[2];
+  for (pthread_t& thread : threads) thread = Spawn(&KeepLaunching);
+  for (int round = 0; round < 15; ++round) {
+    OK(prof_start(nullptr));
+    usleep(3000);
+    OK(prof_stop(nullptr));
+  }
+  __atomic_store_n(&launchers_done, true, __ATOMIC_RELAXED);
+  for (pthread_t thread : threads) pthread_join(thread, nullptr);
+}
+
 int main(int, char** argv) {
 #define RUN_IF_NAMED(scenario) \
   if (strcmp(argv[1], #scenario) == 0) return scenario(), 0
@@ -299,5 +324,6 @@ int main(int, char** argv) {
   RUN_IF_NAMED(Hog);
   RUN_IF_NAMED(Victim);
   RUN_IF_NAMED(Embedded);
+  RUN_IF_NAMED(StopWhileLaunching);
   return 2;
 }

@@ -6,7 +6,7 @@
 #include "tests/sim_cuda/gpu.h"
 #include "tests/sim_cuda/pairs.h"
 
-// NOLINTBEGIN(readability-*,google-runtime-int): CUDA's signatures.
+// NOLINTBEGIN(readability-*,google-*): CUDA's signatures.
 namespace {
 
 using sim::Memory;
@@ -245,41 +245,40 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction kernel,
   return Launch(__func__, kernel, *config, arguments);
 }
 
-using Result = CUresult;
 using Pointer = CUdeviceptr;
-SIM_PAIR(cuMemcpy, cuMemcpyAsync, (Pointer d, Pointer s, size_t n), Copy,
-         (d, s, n))
-SIM_PAIR(cuMemcpyHtoD, cuMemcpyHtoDAsync, (Pointer d, const void* s, size_t n),
+SIM_PAIR(CUresult, cuMemcpy, cuMemcpyAsync, (Pointer d, Pointer s, size_t n),
          Copy, (d, s, n))
-SIM_PAIR(cuMemcpyDtoH, cuMemcpyDtoHAsync, (void* d, Pointer s, size_t n), Copy,
-         (d, s, n))
-SIM_PAIR(cuMemcpyDtoD, cuMemcpyDtoDAsync, (Pointer d, Pointer s, size_t n),
-         Copy, (d, s, n))
-SIM_PAIR(cuMemcpyHtoA, cuMemcpyHtoAAsync,
+SIM_PAIR(CUresult, cuMemcpyHtoD, cuMemcpyHtoDAsync,
+         (Pointer d, const void* s, size_t n), Copy, (d, s, n))
+SIM_PAIR(CUresult, cuMemcpyDtoH, cuMemcpyDtoHAsync,
+         (void* d, Pointer s, size_t n), Copy, (d, s, n))
+SIM_PAIR(CUresult, cuMemcpyDtoD, cuMemcpyDtoDAsync,
+         (Pointer d, Pointer s, size_t n), Copy, (d, s, n))
+SIM_PAIR(CUresult, cuMemcpyHtoA, cuMemcpyHtoAAsync,
          (CUarray d, size_t, const void* s, size_t n), Copy, (d, s, n))
-SIM_PAIR(cuMemcpyAtoH, cuMemcpyAtoHAsync,
+SIM_PAIR(CUresult, cuMemcpyAtoH, cuMemcpyAtoHAsync,
          (void* d, CUarray s, size_t, size_t n), Copy, (d, s, n))
-SIM_PAIR(cuMemcpyPeer, cuMemcpyPeerAsync,
+SIM_PAIR(CUresult, cuMemcpyPeer, cuMemcpyPeerAsync,
          (Pointer d, CUcontext, Pointer s, CUcontext, size_t n), Copy,
          (d, s, n))
-SIM_PAIR(cuMemcpy2D, cuMemcpy2DAsync, (const CUDA_MEMCPY2D* c), CopyShape,
-         (*c, 1))
-SIM_PAIR(cuMemcpy3D, cuMemcpy3DAsync, (const CUDA_MEMCPY3D* c), CopyShape,
-         (*c, c->Depth))
-SIM_PAIR(cuMemcpy3DPeer, cuMemcpy3DPeerAsync, (const CUDA_MEMCPY3D_PEER* c),
+SIM_PAIR(CUresult, cuMemcpy2D, cuMemcpy2DAsync, (const CUDA_MEMCPY2D* c),
+         CopyShape, (*c, 1))
+SIM_PAIR(CUresult, cuMemcpy3D, cuMemcpy3DAsync, (const CUDA_MEMCPY3D* c),
          CopyShape, (*c, c->Depth))
-SIM_PAIR(cuMemsetD8, cuMemsetD8Async, (Pointer, unsigned char, size_t n), Set,
-         (n))
-SIM_PAIR(cuMemsetD16, cuMemsetD16Async, (Pointer, unsigned short, size_t n),
-         Set, (2 * n))
-SIM_PAIR(cuMemsetD32, cuMemsetD32Async, (Pointer, unsigned, size_t n), Set,
-         (4 * n))
-SIM_PAIR(cuMemsetD2D8, cuMemsetD2D8Async,
+SIM_PAIR(CUresult, cuMemcpy3DPeer, cuMemcpy3DPeerAsync,
+         (const CUDA_MEMCPY3D_PEER* c), CopyShape, (*c, c->Depth))
+SIM_PAIR(CUresult, cuMemsetD8, cuMemsetD8Async,
+         (Pointer, unsigned char, size_t n), Set, (n))
+SIM_PAIR(CUresult, cuMemsetD16, cuMemsetD16Async,
+         (Pointer, unsigned short, size_t n), Set, (2 * n))
+SIM_PAIR(CUresult, cuMemsetD32, cuMemsetD32Async, (Pointer, unsigned, size_t n),
+         Set, (4 * n))
+SIM_PAIR(CUresult, cuMemsetD2D8, cuMemsetD2D8Async,
          (Pointer, size_t, unsigned char, size_t w, size_t h), Set, (w * h))
-SIM_PAIR(cuMemsetD2D16, cuMemsetD2D16Async,
+SIM_PAIR(CUresult, cuMemsetD2D16, cuMemsetD2D16Async,
          (Pointer, size_t, unsigned short, size_t w, size_t h), Set,
          (2 * w * h))
-SIM_PAIR(cuMemsetD2D32, cuMemsetD2D32Async,
+SIM_PAIR(CUresult, cuMemsetD2D32, cuMemsetD2D32Async,
          (Pointer, size_t, unsigned, size_t w, size_t h), Set, (4 * w * h))
 
 CUresult cuMemcpyDtoA(CUarray d, size_t, Pointer s, size_t n) {
@@ -294,4 +293,4 @@ CUresult cuMemcpyAtoA(CUarray d, size_t, CUarray s, size_t, size_t n) {
 CUresult cuMemcpy2DUnaligned(const CUDA_MEMCPY2D* copy) {
   return CopyShape(__func__, *copy, 1);
 }
-// NOLINTEND(readability-*,google-runtime-int)
+// NOLINTEND(readability-*,google-*)

@@ -16,8 +16,8 @@ using Stream = std::optional<cudaStream_t>;  // None: a blocking function.
 constexpr size_t kArrayElementBytes = 16;
 
 // A null end is an array or a symbol.
-cudaError_t Copy(const char* function, const void* to, const void* from,
-                 size_t bytes, Stream stream = {}) {
+cudaError_t CopyBytes(const char* function, const void* to, const void* from,
+                      size_t bytes, Stream stream = {}) {
   CUDA_MEMCPY2D copy{};
   copy.srcMemoryType = from ? CU_MEMORYTYPE_UNIFIED : CU_MEMORYTYPE_ARRAY;
   copy.dstMemoryType = to ? CU_MEMORYTYPE_UNIFIED : CU_MEMORYTYPE_ARRAY;
@@ -44,20 +44,21 @@ cudaError_t Copy(const char* function, const void* to, const void* from,
 template <typename Shape>
 cudaError_t Copy3D(const char* function, const Shape& copy,
                    Stream stream = {}) {
-  return Copy(function, copy.dstPtr.ptr, copy.srcPtr.ptr,
-              copy.extent.width * copy.extent.height * copy.extent.depth *
-                  (copy.srcArray || copy.dstArray ? kArrayElementBytes : 1),
-              stream);
+  return CopyBytes(
+      function, copy.dstPtr.ptr, copy.srcPtr.ptr,
+      copy.extent.width * copy.extent.height * copy.extent.depth *
+          (copy.srcArray || copy.dstArray ? kArrayElementBytes : 1),
+      stream);
 }
 
-cudaError_t Set(const char* function, size_t bytes, Stream stream = {}) {
+cudaError_t SetBytes(const char* function, size_t bytes, Stream stream = {}) {
   return RuntimeCall(function, [&] {
     return SIM_DRIVER(cuMemsetD8Async)(0, 0, bytes, stream.value_or(nullptr));
   });
 }
 
-cudaError_t Launch(const char* function, const void* stub,
-                   const cudaLaunchConfig_t& c, void** arguments) {
+cudaError_t LaunchStub(const char* function, const void* stub,
+                       const cudaLaunchConfig_t& c, void** arguments) {
   return RuntimeCall(function, [&] {
     CUfunction kernel = sim::KernelOf(stub);
     if (kernel == nullptr) return CUDA_ERROR_INVALID_HANDLE;
@@ -72,11 +73,12 @@ cudaError_t Launch(const char* function, const void* stub,
 #ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
 #define __cudaLaunchKernel __cudaLaunchKernel_ptsz
 #endif
-#define SIM_LAUNCH(name, Kernel)                                               \
-  extern "C" cudaError_t name(Kernel kernel, dim3 grid, dim3 block,            \
-                              void** arguments, size_t shared,                 \
-                              cudaStream_t stream) {                           \
-    return Launch(__func__, kernel, {grid, block, shared, stream}, arguments); \
+#define SIM_LAUNCH(name, Kernel)                                       \
+  extern "C" cudaError_t name(Kernel kernel, dim3 grid, dim3 block,    \
+                              void** arguments, size_t shared,         \
+                              cudaStream_t stream) {                   \
+    return LaunchStub(__func__, kernel, {grid, block, shared, stream}, \
+                      arguments);                                      \
   }
 SIM_LAUNCH(cudaLaunchKernel, const void*)
 SIM_LAUNCH(cudaLaunchCooperativeKernel, const void*)
@@ -84,7 +86,7 @@ SIM_LAUNCH(__cudaLaunchKernel, cudaKernel_t)
 
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config,
                                 const void* stub, void** arguments) {
-  return Launch(__func__, stub, *config, arguments);
+  return LaunchStub(__func__, stub, *config, arguments);
 }
 cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream) {
   return RuntimeCall(__func__,
@@ -123,55 +125,57 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
       parameters);
 }
 
-using Result = cudaError_t;
 using Kind = cudaMemcpyKind;
 using Array = cudaArray_t;
 using ConstArray = cudaArray_const_t;
-SIM_PAIR(cudaMemcpy, cudaMemcpyAsync, (void* d, const void* s, size_t n, Kind),
-         Copy, (d, s, n))
-SIM_PAIR(cudaMemcpy2D, cudaMemcpy2DAsync,
+SIM_PAIR(cudaError_t, cudaMemcpy, cudaMemcpyAsync,
+         (void* d, const void* s, size_t n, Kind), CopyBytes, (d, s, n))
+SIM_PAIR(cudaError_t, cudaMemcpy2D, cudaMemcpy2DAsync,
          (void* d, size_t, const void* s, size_t, size_t w, size_t h, Kind),
-         Copy, (d, s, w* h))
-SIM_PAIR(cudaMemcpyToSymbol, cudaMemcpyToSymbolAsync,
-         (const void*, const void* s, size_t n, size_t, Kind), Copy,
+         CopyBytes, (d, s, w* h))
+SIM_PAIR(cudaError_t, cudaMemcpyToSymbol, cudaMemcpyToSymbolAsync,
+         (const void*, const void* s, size_t n, size_t, Kind), CopyBytes,
          (nullptr, s, n))
-SIM_PAIR(cudaMemcpyFromSymbol, cudaMemcpyFromSymbolAsync,
-         (void* d, const void*, size_t n, size_t, Kind), Copy, (d, nullptr, n))
-SIM_PAIR(cudaMemcpyToArray, cudaMemcpyToArrayAsync,
-         (Array, size_t, size_t, const void* s, size_t n, Kind), Copy,
-         (nullptr, s, n))
-SIM_PAIR(cudaMemcpyFromArray, cudaMemcpyFromArrayAsync,
-         (void* d, ConstArray, size_t, size_t, size_t n, Kind), Copy,
+SIM_PAIR(cudaError_t, cudaMemcpyFromSymbol, cudaMemcpyFromSymbolAsync,
+         (void* d, const void*, size_t n, size_t, Kind), CopyBytes,
          (d, nullptr, n))
-SIM_PAIR(cudaMemcpy2DToArray, cudaMemcpy2DToArrayAsync,
+SIM_PAIR(cudaError_t, cudaMemcpyToArray, cudaMemcpyToArrayAsync,
+         (Array, size_t, size_t, const void* s, size_t n, Kind), CopyBytes,
+         (nullptr, s, n))
+SIM_PAIR(cudaError_t, cudaMemcpyFromArray, cudaMemcpyFromArrayAsync,
+         (void* d, ConstArray, size_t, size_t, size_t n, Kind), CopyBytes,
+         (d, nullptr, n))
+SIM_PAIR(cudaError_t, cudaMemcpy2DToArray, cudaMemcpy2DToArrayAsync,
          (Array, size_t, size_t, const void* s, size_t, size_t w, size_t h,
           Kind),
-         Copy, (nullptr, s, w* h))
-SIM_PAIR(cudaMemcpy2DFromArray, cudaMemcpy2DFromArrayAsync,
+         CopyBytes, (nullptr, s, w* h))
+SIM_PAIR(cudaError_t, cudaMemcpy2DFromArray, cudaMemcpy2DFromArrayAsync,
          (void* d, size_t, ConstArray, size_t, size_t, size_t w, size_t h,
           Kind),
-         Copy, (d, nullptr, w* h))
-SIM_PAIR(cudaMemcpy3D, cudaMemcpy3DAsync, (const cudaMemcpy3DParms* c), Copy3D,
-         (*c))
-SIM_PAIR(cudaMemcpy3DPeer, cudaMemcpy3DPeerAsync,
+         CopyBytes, (d, nullptr, w* h))
+SIM_PAIR(cudaError_t, cudaMemcpy3D, cudaMemcpy3DAsync,
+         (const cudaMemcpy3DParms* c), Copy3D, (*c))
+SIM_PAIR(cudaError_t, cudaMemcpy3DPeer, cudaMemcpy3DPeerAsync,
          (const cudaMemcpy3DPeerParms* c), Copy3D, (*c))
-SIM_PAIR(cudaMemset, cudaMemsetAsync, (void*, int, size_t n), Set, (n))
-SIM_PAIR(cudaMemset2D, cudaMemset2DAsync,
-         (void*, size_t, int, size_t w, size_t h), Set, (w * h))
-SIM_PAIR(cudaMemset3D, cudaMemset3DAsync, (cudaPitchedPtr, int, cudaExtent e),
-         Set, (e.width * e.height * e.depth))
+SIM_PAIR(cudaError_t, cudaMemset, cudaMemsetAsync, (void*, int, size_t n),
+         SetBytes, (n))
+SIM_PAIR(cudaError_t, cudaMemset2D, cudaMemset2DAsync,
+         (void*, size_t, int, size_t w, size_t h), SetBytes, (w * h))
+SIM_PAIR(cudaError_t, cudaMemset3D, cudaMemset3DAsync,
+         (cudaPitchedPtr, int, cudaExtent e), SetBytes,
+         (e.width * e.height * e.depth))
 #ifndef CUDA_API_PER_THREAD_DEFAULT_STREAM
-SIM_PAIR(cudaMemcpyPeer, cudaMemcpyPeerAsync,
+SIM_PAIR(cudaError_t, cudaMemcpyPeer, cudaMemcpyPeerAsync,
          (void* d, int, const void* s, int, size_t n), CopyPeer, (d, s, n))
 #endif
 
 cudaError_t cudaMemcpyArrayToArray(Array, size_t, size_t, ConstArray, size_t,
                                    size_t, size_t n, Kind) {
-  return Copy(__func__, nullptr, nullptr, n);
+  return CopyBytes(__func__, nullptr, nullptr, n);
 }
 cudaError_t cudaMemcpy2DArrayToArray(Array, size_t, size_t, ConstArray, size_t,
                                      size_t, size_t w, size_t h, Kind) {
-  return Copy(__func__, nullptr, nullptr, w * h);
+  return CopyBytes(__func__, nullptr, nullptr, w * h);
 }
 #if CUDA_VERSION >= 13000
 cudaError_t cudaMemcpyBatchAsync(void* const* to, const void* const* from,
