@@ -52,8 +52,11 @@ class CaptureService final : public StackCapture {
   absl::Status Begin() {
     LocateFirstStack();
     // Watching comes first, so that no load falls between the two.
-    absl::StatusOr<std::unique_ptr<ModuleWatch>> watch =
-        ModuleWatch::Start([this] { Refresh(); });
+    absl::StatusOr<std::unique_ptr<ModuleWatch>> watch = ModuleWatch::Start(
+        [this] { Refresh(); },
+        [](bool begins) {
+          begins ? CodePublisher::BeginUnload() : CodePublisher::EndUnload();
+        });
     if (!watch.ok()) return watch.status();
     watch_ = *std::move(watch);
     WithLoaderLock([this](LoaderCounts) { Refresh(); });
@@ -189,8 +192,12 @@ size_t CaptureSignalStack(const ucontext_t& context, absl::Span<uint64_t> out) {
   const size_t marks =
       own_code.Holds(registers.Get(kProgramCounter)) && out.size() > 1;
   if (marks != 0) out[0] = kInLibprofWord;
-  return marks +
-         CaptureOwnStack(registers, Walker::kInstruction, out.subspan(marks));
+  const size_t size = marks + CaptureOwnStack(registers, Walker::kInstruction,
+                                              out.subspan(marks));
+  if (FrameProvider* provider = asked_provider) {
+    provider->OnSignalStack(out.first(size));
+  }
+  return size;
 }
 
 ABSL_ATTRIBUTE_NOINLINE size_t CaptureCallerStack(absl::Span<uint64_t> out) {
@@ -209,10 +216,11 @@ size_t CaptureBlockedStack(pid_t tid, uint64_t pc, uint64_t sp,
   CopiedMemory memory;
   StackWriter writer(registers, Walker::kInstruction, memory, out);
   writer.SearchForFramePointers();
-  if (FrameProvider* provider = asked_provider) {
-    provider->AddFramesOf(tid, memory, writer);
-  }
-  return writer.Finish();
+  FrameProvider* provider = asked_provider;
+  if (provider != nullptr) provider->AddFramesOf(tid, memory, writer);
+  const size_t size = writer.Finish();
+  if (provider != nullptr) provider->OnBlockedStack(tid, out.first(size));
+  return size;
 }
 
 bool IsGuessed(absl::Span<const uint64_t> captured) {

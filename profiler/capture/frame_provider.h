@@ -5,6 +5,7 @@
 
 #include <cstdint>
 
+#include "absl/types/span.h"
 #include "profiler/stack_table.h"
 #include "profiler/unwind/memory.h"
 
@@ -31,6 +32,10 @@ class FrameProvider {
   virtual void AddOwnFrames(FrameSink& sink) = 0;
   // For another thread, which may wake meanwhile: must read through `memory`.
   virtual void AddFramesOf(pid_t tid, Memory& memory, FrameSink& sink) = 0;
+  // These two are shown the sampler's finished stacks, on the terms above.
+  virtual void OnSignalStack(absl::Span<const uint64_t> /*stack*/) {}
+  virtual void OnBlockedStack(pid_t /*tid*/,
+                              absl::Span<const uint64_t> /*stack*/) {}
   // For the collector's thread.
   virtual FrameId Intern(uint64_t id, StackTable& table) = 0;
 

@@ -1,6 +1,7 @@
 #include "profiler/capture/process_memory.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -82,28 +83,34 @@ Memory::Window LastingStackAround(uint64_t address) {
   return thread_stack.Around(address);
 }
 
-class CopyPipe {
- public:
-  CopyPipe() = default;
-  CopyPipe(const CopyPipe&) = delete;
-  CopyPipe& operator=(const CopyPipe&) = delete;
-  ~CopyPipe() {
-    if (ends_[0] < 0) return;
-    for (int end : ends_) RawSyscall(SYS_close, end);
-  }
-
-  bool Copy(uint64_t from, uint64_t to, int64_t bytes) {
-    if (ends_[0] < 0 && RawSyscall(SYS_pipe2, reinterpret_cast<uint64_t>(ends_),
-                                   O_CLOEXEC | O_NONBLOCK) != 0) {
-      return false;
-    }
-    const int64_t written = RawSyscall(SYS_write, ends_[1], from, bytes);
-    return written > 0 && RawSyscall(SYS_read, ends_[0], to, written) == bytes;
-  }
-
- private:
-  int ends_[2] = {-1, -1};
+// Plain data: a thread_local with a destructor takes the loader's lock.
+struct CopyPipe {
+  bool is_open;
+  int ends[2];
 };
+__thread CopyPipe copy_pipe __attribute__((tls_model("initial-exec")));
+
+void CloseCopyPipe(void*) {
+  for (int end : copy_pipe.ends) RawSyscall(SYS_close, end);
+  copy_pipe.is_open = false;
+}
+
+bool OpenCopyPipe() {
+  static pthread_key_t exit_key;
+  static const bool has_key = pthread_key_create(&exit_key, CloseCopyPipe) == 0;
+  copy_pipe.is_open =
+      RawSyscall(SYS_pipe2, reinterpret_cast<uint64_t>(copy_pipe.ends),
+                 O_CLOEXEC | O_NONBLOCK) == 0;
+  if (copy_pipe.is_open && has_key) pthread_setspecific(exit_key, &copy_pipe);
+  return copy_pipe.is_open;
+}
+
+bool CopyThroughPipe(uint64_t from, uint64_t to, int64_t bytes) {
+  if (!copy_pipe.is_open && !OpenCopyPipe()) return false;
+  const int64_t written = RawSyscall(SYS_write, copy_pipe.ends[1], from, bytes);
+  return written > 0 &&
+         RawSyscall(SYS_read, copy_pipe.ends[0], to, written) == bytes;
+}
 
 }  // namespace
 
@@ -144,6 +151,24 @@ bool OwnStackMemory::MoveWindow(uint64_t address, uint64_t size) {
   return true;
 }
 
+ProbedMemory::ProbedMemory(const void* known) {
+  const uint64_t page = PageStart(reinterpret_cast<uint64_t>(known));
+  readable_pages_[page / kPageBytes % kRemembered] = page;
+}
+
+bool ProbedMemory::MoveWindow(uint64_t address, uint64_t size) {
+  const uint64_t start = PageStart(address);
+  const uint64_t end = PageEnd(address + size);
+  if (start == 0 || end <= start) return false;
+  for (uint64_t page = start; page < end; page += kPageBytes) {
+    uint64_t& remembered = readable_pages_[page / kPageBytes % kRemembered];
+    if (remembered != page && !PageIsReadable(page)) return false;
+    remembered = page;
+  }
+  window_ = {start, end - start};
+  return true;
+}
+
 bool CopiedMemory::MoveWindow(uint64_t address, uint64_t size) {
   for (const Window& window : windows_) {
     if (!window.Holds(address, size)) continue;
@@ -151,11 +176,11 @@ bool CopiedMemory::MoveWindow(uint64_t address, uint64_t size) {
     return true;
   }
   if (size > kPageBytes || address >> kAddressBits != 0) return false;
-  thread_local CopyPipe pipe;
+
   const uint64_t start = PageStart(address);
   const uint64_t bytes = PageEnd(address + size) - start;
   const auto copy = reinterpret_cast<uint64_t>(copies_[next_]);
-  const bool copied = pipe.Copy(start, copy, static_cast<int64_t>(bytes));
+  const bool copied = CopyThroughPipe(start, copy, static_cast<int64_t>(bytes));
   window_ = windows_[next_] = {start, copied ? bytes : 0, copy - start};
   next_ = (next_ + 1) % kCopies;
   return copied;

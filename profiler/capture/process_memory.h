@@ -31,6 +31,22 @@ class OwnStackMemory final : public Memory {
   bool MoveWindow(uint64_t address, uint64_t size) override;
 };
 
+// Memory that no other thread unmaps meanwhile, in place. Costs a system call a
+// page. Signal-safe.
+class ProbedMemory final : public Memory {
+ public:
+  ProbedMemory() = default;
+  // The page of `known` needs no probe.
+  explicit ProbedMemory(const void* known);
+
+ private:
+  static constexpr uint64_t kRemembered = 16;
+
+  bool MoveWindow(uint64_t address, uint64_t size) override;
+
+  uint64_t readable_pages_[kRemembered] = {};
+};
+
 // Any memory, which the kernel copies through a pipe, so that it may be
 // unmapped at any moment. Each thread that uses one keeps a pipe until it ends.
 // A view has at most a page, and lasts until the next read.

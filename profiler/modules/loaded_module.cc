@@ -75,18 +75,26 @@ std::string ResolvedPath(const std::string& name) {
 
 }  // namespace
 
+AddressRange ExecutableRange(const dl_phdr_info& info) {
+  AddressRange range;
+  for (const ElfW(Phdr) & segment :
+       absl::MakeConstSpan(info.dlpi_phdr, info.dlpi_phnum)) {
+    if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X)) continue;
+    const uint64_t start = info.dlpi_addr + segment.p_vaddr;
+    range = {range.end == 0 ? start : range.start, start + segment.p_filesz};
+  }
+  return range;
+}
+
 LoadedModule::LoadedModule(const dl_phdr_info& info)
     : name(info.dlpi_name != nullptr ? info.dlpi_name : ""),
-      bias(info.dlpi_addr) {
+      bias(info.dlpi_addr),
+      code(ExecutableRange(info)) {
   const auto segments = absl::MakeConstSpan(info.dlpi_phdr, info.dlpi_phnum);
   for (const ElfW(Phdr) & segment : segments) {
-    if (segment.p_type != PT_LOAD) continue;
-    const AddressRange range = {bias + segment.p_vaddr,
-                                bias + segment.p_vaddr + segment.p_filesz};
-    if (segment.p_flags & PF_R) readable.push_back(range);
-    if (segment.p_flags & PF_X) {
-      code = {code.end == 0 ? range.start : code.start, range.end};
-    }
+    if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_R)) continue;
+    const uint64_t start = bias + segment.p_vaddr;
+    readable.push_back({start, start + segment.p_filesz});
   }
   const auto is_mapped = [&](uint64_t address, uint64_t bytes) {
     return std::any_of(readable.begin(), readable.end(), [&](auto range) {

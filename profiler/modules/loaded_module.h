@@ -18,6 +18,9 @@ struct AddressRange {
   }
 };
 
+// From a module's first executable segment to its last.
+AddressRange ExecutableRange(const dl_phdr_info& info);
+
 // Tells a module's file from every other, as Module does in a recording.
 struct ModuleFile {
   std::string path;  // Absolute, or "[vdso]".
@@ -40,7 +43,7 @@ struct LoadedModule {
   std::string name;  // As given to the loader; empty for the program.
   std::string build_id;
   uint64_t bias = 0;
-  AddressRange code;  // From the first executable segment to the last.
+  AddressRange code;
   std::vector<AddressRange> readable;
   uint64_t eh_frame_hdr = 0;
   // Eight bytes that another module in the same place would not have.

@@ -33,6 +33,7 @@ class FramePointerSearch {
       return {};
     }
     function_ = layout.function();
+    if (row.cfa_register == kFramePointer) return_slot_ = row.cfa_offset - 8;
     const uint64_t lowest = sp_ + PushedBytes(row);
 
     // Most frames are as large as their prologue says. That also steps over
@@ -65,8 +66,8 @@ class FramePointerSearch {
       if (caller < kMayCall) continue;
       const Outcome outcome = Follow(fp);
       if (caller == kCalls && outcome != kAstray) return {fp};
-      // A stack that comes back to this function is most likely what is left of
-      // a call that this very frame made.
+      // A stack that comes back to this function, or to a call of it, is most
+      // likely what is left of an earlier call.
       if (outcome == kGoesOn) return {fp, true};
     }
     return {};
@@ -74,7 +75,12 @@ class FramePointerSearch {
 
   Caller CallerOf(uint64_t fp) {
     uint64_t return_address;
-    if (!memory_.Read(fp + 8, &return_address)) return kNoCall;
+    return memory_.Read(fp + return_slot_, &return_address)
+               ? CallerAt(return_address)
+               : kNoCall;
+  }
+
+  Caller CallerAt(uint64_t return_address) {
     const Code code = code_.Find(return_address - 1);
     if (code.image == nullptr) return kNoCall;
     const CallInstruction call = CallBefore(*code.image, return_address);
@@ -98,9 +104,9 @@ class FramePointerSearch {
     const size_t count = walker.Walk(absl::MakeSpan(words));
     if (walker.state() == Walker::kLost) return kAstray;
     for (size_t i = 1; i < count; ++i) {
-      if (InFunction(words[i] % (uint64_t{1} << kAddressBits))) {
+      const uint64_t pc = words[i] % (uint64_t{1} << kAddressBits);
+      if (InFunction(pc) || (i > 1 && CallerAt(pc + 1) == kCalls))
         return kComesBack;
-      }
     }
     return kGoesOn;
   }
@@ -120,6 +126,7 @@ class FramePointerSearch {
   CodeMap& code_;
   RuleCache& cache_;
   uint64_t function_ = 0;
+  int64_t return_slot_ = 8;  // Above the frame pointer. libffi's is higher.
 };
 
 }  // namespace
