@@ -1,0 +1,184 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "tests/support/prof_tool.h"
+
+namespace prof {
+namespace {
+
+std::string Program(const std::string& name) {
+  return Runfile("tests/unwind/" + name);
+}
+
+std::string CopyOf(const std::string& name) {
+  std::string path = TempPath("plugin.so");
+  WriteFileOrThrow(path, ReadFileOrEmpty(Program(name)));
+  return path;
+}
+
+ProfiledRun RunHost(std::vector<std::string> arguments,
+                    const CommandOptions& options = {}) {
+  arguments.insert(arguments.begin(), Program("bfd_pie"));
+  ProfiledRun run = ProfRun(arguments, {}, options);
+  EXPECT_TRUE(run.ok()) << run.Describe();
+  return run;
+}
+
+// The time in stacks that have `frames` next to each other.
+int64_t Adjacent(const FoldedStacks& stacks,
+                 const std::vector<std::string>& frames) {
+  int64_t sum = 0;
+  for (const FoldedStacks::Line& line : stacks.lines) {
+    if (std::search(line.frames.begin(), line.frames.end(), frames.begin(),
+                    frames.end()) != line.frames.end()) {
+      sum += line.value;
+    }
+  }
+  return sum;
+}
+
+// That `frames.back()` took time, and always under exactly these callers.
+void ExpectCallers(const FoldedStacks& stacks,
+                   const std::vector<std::string>& frames) {
+  EXPECT_GT(stacks.Containing(frames.back()), 0) << stacks.text;
+  EXPECT_EQ(Adjacent(stacks, frames), stacks.Containing(frames.back()))
+      << frames.back() << "\n"
+      << stacks.text;
+}
+
+class LinkerTest : public testing::TestWithParam<std::string> {};
+
+TEST_P(LinkerTest, GivesTheSameStacksThroughThePltAndTheVdso) {
+  const std::string linker = GetParam().substr(0, GetParam().find('_'));
+  const ProfiledRun run =
+      ProfRun({Program(GetParam()), "shapes", Program(linker + "_a.so")});
+  ASSERT_TRUE(run.ok()) << run.Describe();
+  const FoldedStacks cpu = ProfFolded(run.file, "cpu");
+  ExpectCallers(cpu, {"main", "Middle", "Leaf"});
+  ExpectCallers(cpu, {"main", "Middle", "ReadClock"});
+  ExpectCallers(cpu, {"Middle", "Enter", "WorkInA"});
+  EXPECT_LT(cpu.Share("(cut)"), 0.01) << cpu.text;
+
+  int64_t in_stub = 0;
+  for (const FoldedStacks::Line& line : cpu.lines) {
+    const std::string& leaf = line.frames.back();
+    if (leaf.rfind("sched_getcpu", 0) == 0) {
+      EXPECT_EQ(line.frames.end()[-2], "CallThroughPlt") << cpu.text;
+      if (leaf.find("plt") != std::string::npos) in_stub += line.value;
+    }
+  }
+  EXPECT_GT(in_stub, 0) << cpu.text;
+  EXPECT_GT(
+      Adjacent(cpu, {"ReadClock", "clock_gettime", "__vdso_clock_gettime"}),
+      cpu.Containing("ReadClock") / 2)
+      << cpu.text;
+}
+
+INSTANTIATE_TEST_SUITE_P(, LinkerTest,
+                         testing::Values("bfd_pie", "bfd_fixed", "lld_pie",
+                                         "lld_fixed", "mold_pie", "mold_fixed"),
+                         [](const auto& info) { return info.param; });
+
+TEST(StacksTest, AreWholeInHandlersFibersAndSleep) {
+  const ProfiledRun run = RunHost({"stacks"});
+  const FoldedStacks cpu = ProfFolded(run.file, "cpu");
+  ExpectCallers(cpu, {"Handler"});
+  EXPECT_EQ(cpu.Through({"main", "RaiseOnAlternateStack", "Handler"}),
+            cpu.Containing("Handler"));
+  ExpectCallers(cpu, {"FiberBody"});
+  EXPECT_LT(cpu.Share("(cut)"), 0.02) << cpu.text;
+  ExpectCallers(ProfFolded(run.file, "suspended"), {"main", "SleepInAlloca"});
+}
+
+TEST(StacksTest, AreCutAndCountedWhereAssemblySwitchesThem) {
+  const ProfiledRun run = RunHost({"switch"});
+  const FoldedStacks cpu = ProfFolded(run.file, "cpu");
+  ExpectCallers(cpu, {"FiberBody", "Leaf"});
+  EXPECT_EQ(cpu.Through({"(cut)", "FiberBody"}), cpu.Containing("FiberBody"));
+  EXPECT_GT(ProfReport(run.file)["lost"]["stack_cut"].Int(), 0);
+}
+
+TEST(StacksTest, ShowNothingOfLibprofButThatItRan) {
+  for (const char* name : {"inside_shared"}) {
+    const std::string file = TempPath("inside.prof");
+    const CommandResult run =
+        RunCommand({Program(name)}, {{"PROF_OUTPUT=" + file}});
+    ASSERT_TRUE(run.ok()) << run.Describe();
+    const FoldedStacks cpu = ProfFolded(file, "cpu");
+    EXPECT_GT(Adjacent(cpu, {"main", "Annotate", "(libprof)"}), cpu.Total() / 4)
+        << cpu.text;
+    EXPECT_EQ(cpu.text.find("prof::"), std::string::npos) << cpu.text;
+  }
+}
+
+TEST(PluginTest, TwoAtOneAddressKeepTheirNames) {
+  const ProfiledRun run =
+      RunHost({"in_turn", Program("bfd_a.so"), Program("b.so")});
+  if (run.out != "same address\n") GTEST_SKIP() << "the loader moved it";
+  const FoldedStacks cpu = ProfFolded(run.file, "cpu");
+  ExpectCallers(cpu, {"Middle", "Enter", "WorkInA"});
+  ExpectCallers(cpu, {"Middle", "Enter", "WorkInB"});
+  EXPECT_NEAR(cpu.Share("WorkInA"), 1.0 / 3, 0.08);
+  EXPECT_NEAR(cpu.Share("WorkInB"), 2.0 / 3, 0.08);
+}
+
+TEST(PluginTest, TwoThreadsLoadAndUnload) {
+  const ProfiledRun run =
+      RunHost({"reload", Program("bfd_a.so"), Program("b.so")});
+  const FoldedStacks cpu = ProfFolded(run.file, "cpu");
+  EXPECT_GT(cpu.Through({"ReloadA", "WorkInA"}), 0) << cpu.text;
+  EXPECT_GT(cpu.Through({"ReloadB", "WorkInB"}), 0) << cpu.text;
+  EXPECT_EQ(cpu.Through({"ReloadA", "WorkInB"}), 0) << cpu.text;
+  EXPECT_EQ(cpu.Through({"ReloadB", "WorkInA"}), 0) << cpu.text;
+}
+
+TEST(PluginTest, AReplacedFileNeverLendsItsNames) {
+  for (const auto& [loaded, newer] :
+       {std::pair("bfd_a.so", "b.so"),
+        std::pair("a_without_id.so", "b_without_id.so")}) {
+    const ProfiledRun run = RunHost({"replace", CopyOf(loaded), CopyOf(newer)});
+    const FoldedStacks cpu = ProfFolded(run.file, "cpu");
+    EXPECT_EQ(cpu.Containing("WorkInB"), 0) << cpu.text;
+    EXPECT_GT(cpu.Share("Middle"), 0.8) << cpu.text;
+    if (cpu.Share("WorkInA") > 0.8) continue;
+    EXPECT_NE(ProfReport(run.file)["notes"].Dump().find("plugin.so"),
+              std::string::npos);
+  }
+}
+
+TEST(PluginTest, ARelativePathOutlastsAChangeOfDirectory) {
+  const std::string path = CopyOf("a_without_id.so");
+  const size_t slash = path.rfind('/');
+  const ProfiledRun run = RunHost({"relative", "." + path.substr(slash)},
+                                  {{}, "", path.substr(0, slash)});
+  ExpectCallers(ProfFolded(run.file, "cpu"), {"Middle", "Enter", "WorkInA"});
+}
+
+TEST(DebianProgramsTest, KeepTheirOutputAndReachTheRoot) {
+  const std::vector<std::string> commands[] = {
+      {"xz", "-1", "-c", "/usr/bin/bash"},
+      {"perl", "-e",
+       "my %h; $h{$_ % 9973} .= sprintf('%x', $_) for 1..600000;"
+       "print scalar(grep { /ab.*ba/ } sort values %h)"},
+      {"/usr/bin/python3", "-c",
+       "import decimal, hashlib, json, re, sqlite3, zlib\n"
+       "text = json.dumps([str(decimal.Decimal(i) / 7) for i in "
+       "range(49999)])\n"
+       "print(hashlib.sha512(zlib.compress(text.encode())).hexdigest(),"
+       " len(re.findall('8.7', text)))"}};
+  for (const std::vector<std::string>& command : commands) {
+    const ProfiledRun run = ProfRun(command);
+    ASSERT_TRUE(run.ok()) << run.Describe();
+    EXPECT_TRUE(run.out == RunCommand(command).out) << command[0];
+    const FoldedStacks samples = ProfFolded(run.file, "samples");
+    EXPECT_GT(samples.Total(), 20);
+    EXPECT_LE(samples.Share("(cut)"), 0.01) << samples.text;
+  }
+}
+
+}  // namespace
+
+}  // namespace prof
