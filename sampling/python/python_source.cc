@@ -1,6 +1,223 @@
 #include "sampling/python/python_source.h"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "profiler/capture/process_memory.h"
+#include "profiler/hooks/hooks.h"
+#include "profiler/record/own_thread.h"
+#include "profiler/unwind/system_x86_64.h"
+#include "sampling/python/gil_ledger.h"
+#include "sampling/python/gil_tracer.h"
+#include "sampling/python/provider.h"
+
 namespace prof {
-std::unique_ptr<Source> MakePythonSource(const Settings&) { return nullptr; }
+namespace {
+
+// A thread that the sampler has missed this often in a row is not being
+// sampled.
+constexpr uint64_t kMissedSamples = 4;
+
+class PythonSource final : public Source {
+ public:
+  explicit PythonSource(const Settings& settings)
+      : period_ms_(std::max(1, 1000 / std::max(1, settings.hz))),
+        name_bytes_(settings.SourceBudgetBytes() / 2) {}
+
+  absl::Status Start() override {
+    absl::StatusOr<std::unique_ptr<ModuleWatch>> watch =
+        ModuleWatch::Start([this] { modules_changed_ = true; });
+    if (!watch.ok()) return watch.status();
+    watch_ = *std::move(watch);
+    PauseGilTracer(false);
+    LookForPython();
+    return absl::OkStatus();
+  }
+
+  void Stop() override {
+    watch_.reset();
+    const std::lock_guard<std::mutex> lock(mutex_);
+    stop_time_ = Ticks();
+    if (provider_ == nullptr) return;
+    SetFrameProvider(nullptr);
+    StopGilTracer();
+    hooks_.reset();
+  }
+
+  void SetPaused(bool paused) override { PauseGilTracer(paused); }
+
+  void Decode(pid_t tid, absl::Span<const uint64_t> words, Batch&) override {
+    constexpr size_t kWords = sizeof(GilReport) / sizeof(uint64_t);
+    GilEvent& event = events_.emplace_back();
+    event.tid = tid;
+    std::memcpy(static_cast<void*>(&event.report), words.data(),
+                sizeof(event.report));
+    event.stack.assign(words.begin() + kWords, words.end());
+  }
+
+  void Collect(Batch& batch, bool flush) override {
+    if (modules_changed_.exchange(false)) LookForPython();
+    if (!found_) return;
+    if (!std::exchange(described_, true)) Describe(batch);
+    if (provider_ == nullptr) return;
+
+    provider_->samples().Drain(events_);
+    std::vector<GilEvent> events = std::exchange(events_, {});
+    std::sort(events.begin(), events.end(), [](auto& a, auto& b) {
+      return a.report.reading.time < b.report.reading.time;
+    });
+    for (const GilEvent& event : events) ledger_.Add(event, batch);
+    if (flush) SettleAccounts(batch);
+  }
+
+  void AddOpenState(Batch& batch) override {
+    if (!found_ || provider_ == nullptr) return;
+    provider_->accounts().ForEachThread([&](ThreadAccount& account) {
+      const std::optional<GilReading> reading = account.Read(Now());
+      if (reading && !account.exited) {
+        ledger_.AddOpenInterval(account.tid, *reading, batch);
+      }
+    });
+  }
+
+ private:
+  uint64_t Now() const { return stop_time_ != 0 ? stop_time_.load() : Ticks(); }
+
+  // A host may load its interpreter long after the start.
+  void LookForPython() {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    if (found_ || stop_time_ != 0) return;
+    const TickConverter::Anchor before = TickConverter::ReadAnchor();
+    const absl::StatusOr<Interpreter> interpreter = FindInterpreter();
+    if (absl::IsNotFound(interpreter.status())) return;
+    status_ =
+        interpreter.ok() ? Attach(*interpreter, before) : interpreter.status();
+    found_ = true;
+  }
+
+  absl::Status Attach(const Interpreter& interpreter,
+                      TickConverter::Anchor before) {
+    PythonProvider* provider = PythonProvider::Instance();
+    if (provider == nullptr) {
+      return absl::ResourceExhaustedError("there is no memory for its tables");
+    }
+    SetFrameProvider(nullptr);  // A forked child inherits it.
+    absl::StatusOr<std::unique_ptr<HookSet>> hooks =
+        HookSet::Install(GilHooks());
+    if (!hooks.ok()) return hooks.status();
+
+    // This only paces reports, so a rough figure will do.
+    const TickConverter::Anchor after = TickConverter::ReadAnchor();
+    const uint64_t ticks_per_ms = (after.ticks - before.ticks) * kNsPerMs /
+                                  std::max<int64_t>(1, after.ns - before.ns);
+    provider->SetInterpreter(interpreter);
+    provider->frames().SetCapacity(name_bytes_);
+    provider->accounts().Clear();
+    std::vector<GilEvent> of_earlier_run;
+    provider->samples().Drain(of_earlier_run);
+    if (!StartGilTracer(provider->accounts(),
+                        {interpreter.machine_code, ticks_per_ms,
+                         kMissedSamples * period_ms_ * ticks_per_ms})) {
+      return absl::ResourceExhaustedError("the process has no thread key left");
+    }
+    hooks_ = *std::move(hooks);
+    provider_ = provider;
+    version_ = interpreter.version;
+    AdoptThreads(interpreter);
+    SetFrameProvider(provider);
+    return absl::OkStatus();
+  }
+
+  static void AdoptThreads(const Interpreter& interpreter) {
+    // Under `prof run` Python has not begun yet, and no thread need be started.
+    uint64_t first = 0;
+    ProbedMemory().Read(
+        interpreter.runtime + interpreter.layout.runtime_interpreters, &first);
+    if (first == 0) return;
+    std::vector<PythonThreadState> threads;
+    RunWithPrivateDescriptors([&] {
+      CopiedMemory memory;
+      threads = ListThreadStates(interpreter, memory);
+    }).IgnoreError();
+    // Of a thread's states in several interpreters, the first adopted stands.
+    std::reverse(threads.begin(), threads.end());
+    std::stable_partition(threads.begin(), threads.end(),
+                          [](auto& thread) { return thread.held_gil != 0; });
+    for (const PythonThreadState& thread : threads) {
+      // A forked child lists its parent's threads for a moment.
+      if (RawSyscall(SYS_tgkill, getpid(), thread.tid, 0) == 0) {
+        AdoptThread(thread);
+      }
+    }
+  }
+
+  void Describe(Batch& batch) const {
+    if (status_.ok()) {
+      batch.SetProperty("python",
+                        absl::StrCat(version_ >> 24, ".", version_ >> 16 & 0xff,
+                                     ".", version_ >> 8 & 0xff));
+    } else {
+      batch.AddNote(
+          absl::StrCat("Python's frames and GIL are not recorded, because ",
+                       status_.message(), ". Stacks show its native frames."));
+    }
+  }
+
+  void SettleAccounts(Batch& batch) {
+    GilAccounts& accounts = provider_->accounts();
+    accounts.ForEachThread([&](ThreadAccount& account) {
+      const bool exited = account.exited;
+      std::optional<GilReading> reading = account.Read(Now());
+      if (!reading) return;
+      // At shutdown a daemon thread is ended in the middle of its wait.
+      if (exited) reading = account.Read(reading->since);
+      if (!reading) return;
+      ledger_.Settle(account.tid, *reading, exited || stop_time_ != 0, batch);
+      if (!exited) return;
+      ledger_.Forget(account.tid);
+      accounts.Close(account);
+    });
+    if (const int64_t lost = provider_->frames().TakeLost()) {
+      batch.Lose("python_frames", lost);
+    }
+    if (const int64_t refused = accounts.TakeRefused()) {
+      batch.Lose("gil_threads", refused);
+    }
+  }
+
+  const uint64_t period_ms_;
+  const size_t name_bytes_;
+  std::unique_ptr<ModuleWatch> watch_;
+  std::atomic<bool> modules_changed_{false};
+
+  std::mutex mutex_;  // Keeps Stop from an attachment in progress.
+  std::atomic<uint64_t> stop_time_{0};
+  std::atomic<bool> found_{false};  // Once it is, these three do not change.
+  absl::Status status_;
+  uint64_t version_ = 0;
+  PythonProvider* provider_ = nullptr;
+  std::unique_ptr<HookSet> hooks_;
+
+  bool described_ = false;
+  std::vector<GilEvent> events_;
+  GilLedger ledger_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> MakePythonSource(const Settings& settings) {
+  if (!settings.python) return nullptr;
+  return std::make_unique<PythonSource>(settings);
+}
 
 }  // namespace prof

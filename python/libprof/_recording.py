@@ -1,0 +1,139 @@
+"""Starting, stopping and annotating a recording."""
+
+import ctypes
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal, TypedDict, Unpack, get_type_hints
+
+from . import _structs
+from ._library import Error, Status, check, encode, last_error, library, quick_library
+from ._profile import Profile
+
+
+class Options(TypedDict, total=False):
+    """Fields of prof_options. One left out takes its PROF_* variable, or else its default."""
+
+    output: str | os.PathLike[str]
+    hz: int
+    trigger: Literal["auto", "perf", "timer", "direct", "manual"]
+    signal: int
+    paused: bool
+    memory: int
+    max_file_size: int
+    delay: float
+    duration: float
+    keep: float
+    window: str
+    control: bool
+    gpu: Literal["auto", "cupti", "events", "explicit"]
+    nvtx: bool
+    nvtx_out: bool
+    python: bool
+    numa: bool
+    heap: bool
+    heap_interval: int
+
+
+# In the order of their enumerators, which begin at 1.
+_CHOICES = {
+    "trigger": ("auto", "perf", "timer", "direct", "manual"),
+    "gpu": ("auto", "cupti", "events", "explicit"),
+}
+_ON, _OFF = 1, 2
+
+
+def _field_value(name: str, value: object) -> object:
+    hint = get_type_hints(Options).get(name)
+    if hint is None:
+        raise Error(Status.INVALID_ARGUMENT, f"there is no option {name!r}")
+    if name in _CHOICES:
+        if value in _CHOICES[name]:
+            return 1 + _CHOICES[name].index(value)
+        raise Error(Status.INVALID_ARGUMENT, f"{name} is {value!r}, not one of {_CHOICES[name]}")
+    if isinstance(value, bool) != (hint is bool):
+        raise Error(Status.INVALID_ARGUMENT, f"{name} cannot be {value!r}")
+    if hint is bool:
+        return _ON if value else _OFF
+    return encode(os.fspath(value)) if isinstance(value, str | os.PathLike) else value
+
+
+def _to_struct(options: Options) -> _structs.Options:
+    struct = _structs.Options(ctypes.sizeof(_structs.Options))
+    for name, value in options.items():
+        field = _field_value(name, value)
+        try:
+            # ctypes would take a number for a string's address, and wrap one that is too large.
+            fits = isinstance(field, bytes) == (name in ("output", "window"))
+            if fits:
+                setattr(struct, name, field)
+            fits = fits and getattr(struct, name) == field
+        except TypeError:
+            fits = False
+        if not fits:
+            raise Error(Status.INVALID_ARGUMENT, f"{name} cannot be {value!r}")
+    return struct
+
+
+def start(**options: Unpack[Options]) -> None:
+    """Starts recording every thread of the process."""
+    check(library().prof_start(ctypes.byref(_to_struct(options))))
+
+
+def _stop() -> tuple[Profile | None, Error | None]:
+    pointer = ctypes.c_void_p()
+    status = library().prof_stop(ctypes.byref(pointer))
+    error = last_error(status) if status < 0 else None
+    return (Profile(pointer) if pointer else None), error
+
+
+def stop() -> Profile:
+    """Stops, and finishes the output file."""
+    profile, error = _stop()
+    if error is not None:
+        raise error
+    assert profile is not None
+    return profile
+
+
+class Recording:
+    """What `with record()` gives."""
+
+    def __init__(self) -> None:
+        self._profile: Profile | None = None
+
+    @property
+    def profile(self) -> Profile:
+        """There once the block has ended, even by an exception or with its file incomplete."""
+        if self._profile is None:
+            raise Error(Status.UNAVAILABLE, "the profile is there once the recording has stopped")
+        return self._profile
+
+
+@contextmanager
+def record(**options: Unpack[Options]) -> Iterator[Recording]:
+    """Records the block."""
+    recording = Recording()
+    start(**options)
+    try:
+        yield recording
+    finally:
+        recording._profile, error = _stop()
+    if error is not None:
+        raise error
+
+
+@contextmanager
+def scope(name: str) -> Iterator[None]:
+    """A range around a block or, as a decorator, each call. Does nothing unless recording."""
+    depth = quick_library().prof_range_push(encode(name))
+    try:
+        yield
+    finally:
+        if depth >= 0:
+            quick_library().prof_range_pop()
+
+
+def mark(name: str) -> None:
+    """Records an instant. Does nothing unless recording."""
+    quick_library().prof_mark(encode(name))

@@ -1,0 +1,174 @@
+#include "sampling/python/frames.h"
+
+#include <algorithm>
+
+#include "sampling/python/line_table.h"
+
+namespace prof {
+namespace {
+
+constexpr int kLineBits = 62 - 2 * NameTable::kIdBits;
+// In characters. The widest then fill a page.
+constexpr uint32_t kMaxNameLength = 1024;
+// Bounds the time spent on garbage. A function of 100,000 lines fits.
+constexpr uint64_t kMaxLineTableBytes = 1 << 22;
+// Bounds the search for the end of a run of frames, at about 0.1 ms.
+constexpr int kMaxFramesFollowed = 20'000;
+// From this owner on, a frame lies on the C stack and runs no code of the
+// user's.
+constexpr uint8_t kOwnedByEvalLoop = 3;
+
+}  // namespace
+
+// Each call of the eval loop runs some Python frames in a row. They take the
+// place of that call's native frame, which is known by what it keeps on the C
+// stack: a _PyCFrame in 3.11, and later an entry frame that ends the run.
+class PythonFrames::Reader {
+ public:
+  Reader(PythonFrames& frames, const Interpreter& interpreter, Memory& memory,
+         FrameSink& sink)
+      : frames_(frames),
+        layout_(interpreter.layout),
+        code_type_(interpreter.code_type),
+        memory_(memory),
+        sink_(sink) {}
+
+  void Read(uint64_t thread) {
+    const uint64_t first = Get<uint64_t>(thread + layout_.thread_frame);
+    if (layout_.minor_version >= 13) return ReadByEntryFrames(first);
+    const uint64_t frame = Get<uint64_t>(first + layout_.cframe_frame);
+    if (layout_.minor_version == 12) return ReadByEntryFrames(frame);
+    ReadByCFrames(first, frame);
+  }
+
+ private:
+  template <typename T>
+  T Get(uint64_t address) {
+    T value;
+    return memory_.Read(address, &value) ? value : 0;
+  }
+  uint64_t Previous(uint64_t frame) {
+    return ++steps_ < kMaxFramesFollowed
+               ? Get<uint64_t>(frame + layout_.frame_previous)
+               : 0;
+  }
+
+  void ReadByCFrames(uint64_t cframe, uint64_t frame) {
+    for (bool begins_run = true; frame != 0; frame = Previous(frame)) {
+      if (!Add(frame, begins_run ? cframe : 0)) return;
+      begins_run = Get<uint8_t>(frame + layout_.frame_is_entry) != 0;
+      if (begins_run) cframe = Get<uint64_t>(cframe + layout_.cframe_previous);
+    }
+  }
+
+  void ReadByEntryFrames(uint64_t frame) {
+    for (; frame != 0; frame = Previous(frame)) {
+      uint64_t entry = frame;
+      while (entry != 0 &&
+             Get<uint8_t>(entry + layout_.frame_owner) < kOwnedByEvalLoop) {
+        entry = Previous(entry);
+      }
+      for (uint64_t anchor = entry; frame != entry && frame != 0; anchor = 0) {
+        if (!Add(frame, anchor)) return;
+        frame = Get<uint64_t>(frame + layout_.frame_previous);
+      }
+      if (entry == 0) return;
+    }
+  }
+
+  // False if no more can be added.
+  bool Add(uint64_t frame, uint64_t anchor) {
+    // From 3.14 the low bits tell how the reference is counted.
+    const uint64_t code =
+        Get<uint64_t>(frame + layout_.frame_code) & ~uint64_t{3};
+    const auto instruction = Get<uint64_t>(frame + layout_.frame_instruction);
+    if (Get<uint64_t>(code + kPyObjectType) != code_type_) {
+      ++frames_.lost_;  // The interpreter is in the middle of linking it.
+      return false;
+    }
+    const auto name = Get<uint64_t>(code + layout_.code_name);
+    const auto file = Get<uint64_t>(code + layout_.code_file);
+    if (anchor != 0) sink_.ReplaceNativeFrame(anchor);
+    // Only the shim that checks what __init__ returns is its own file.
+    if (name == file) return ++steps_ < kMaxFramesFollowed;
+    return sink_.Add(IdOf(code, name, file, instruction));
+  }
+
+  uint64_t IdOf(uint64_t code, uint64_t name, uint64_t file,
+                uint64_t instruction) {
+    // The allocator often gives new code the addresses of freed code.
+    const auto first_line = Get<int32_t>(code + layout_.code_first_line);
+    const auto table = Get<uint64_t>(code + layout_.code_line_table);
+    uint64_t hash =
+        MixHash(MixHash(MixHash(0, instruction), table), first_line);
+    if (layout_.code_version != 0) {
+      hash = MixHash(MixHash(hash, name),
+                     Get<uint32_t>(code + layout_.code_version));
+    } else {
+      hash = MixHash(hash, Get<uint64_t>(code + kPyObjectSize));
+      hash = MixHash(hash, HashText(memory_, TextOf(name)));
+      hash = MixHash(hash, HashText(memory_, TextOf(file)));
+    }
+    KnownInstruction& known = frames_.known_[hash % kKnownInstructions];
+    uint64_t id = known.id.load(std::memory_order_acquire);
+    if ((known.hash_xor_id.load(std::memory_order_relaxed) ^ id) == hash) {
+      return id;
+    }
+
+    const uint64_t name_id = frames_.names_.Add(memory_, TextOf(name));
+    const uint64_t file_id = frames_.names_.Add(memory_, TextOf(file));
+    const int64_t line = LineOfInstruction(
+        memory_, table + kPyBytesData,
+        std::min(Get<uint64_t>(table + kPyObjectSize), kMaxLineTableBytes),
+        first_line,
+        static_cast<int64_t>(instruction - code - layout_.code_instructions) >>
+            1);
+    id = (name_id << NameTable::kIdBits | file_id) << kLineBits |
+         (line >> kLineBits == 0 ? line : 0);
+    if (name_id == 0 || file_id == 0) {
+      ++frames_.lost_;
+    } else {
+      known.hash_xor_id.store(hash ^ id, std::memory_order_relaxed);
+      known.id.store(id, std::memory_order_release);
+    }
+    return id;
+  }
+
+  PythonText TextOf(uint64_t string) {
+    // Two bits on interning, three for the width, then "compact" and "ASCII".
+    const auto state = Get<uint8_t>(string + kPyStringState);
+    const uint32_t width = state >> 2 & 7;
+    if ((state & 0x20) == 0 || (width != 1 && width != 2 && width != 4)) {
+      return {};
+    }
+    return {string + (state & 0x40 ? layout_.ascii_text : layout_.wide_text),
+            std::min(Get<uint32_t>(string + kPyObjectSize), kMaxNameLength),
+            width};
+  }
+
+  PythonFrames& frames_;
+  const PythonLayout& layout_;
+  const uint64_t code_type_;
+  Memory& memory_;
+  FrameSink& sink_;
+  int steps_ = 0;
+};
+
+void PythonFrames::Read(const Interpreter& interpreter, uint64_t thread,
+                        Memory& memory, FrameSink& sink) {
+  Reader(*this, interpreter, memory, sink).Read(thread);
+}
+
+FrameId PythonFrames::Intern(uint64_t id, StackTable& table) const {
+  const uint32_t name = id >> (kLineBits + NameTable::kIdBits);
+  const uint32_t file = (id >> kLineBits) % (1 << NameTable::kIdBits);
+  Frame frame;
+  frame.function = table.Intern(Function{
+      table.Intern(name != 0 ? names_.Get(name) : "(unknown Python function)"),
+      ModuleId{}, FrameKind::kInterpreted});
+  frame.file = table.Intern(names_.Get(file));
+  frame.line = id % (1 << kLineBits);
+  return table.Intern(frame);
+}
+
+}  // namespace prof

@@ -1,0 +1,51 @@
+#ifndef LIBPROF_SAMPLING_PYTHON_FRAMES_H_
+#define LIBPROF_SAMPLING_PYTHON_FRAMES_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "profiler/capture/frame_provider.h"
+#include "profiler/stack_table.h"
+#include "profiler/unwind/memory.h"
+#include "sampling/python/interpreter.h"
+#include "sampling/python/name_table.h"
+
+namespace prof {
+
+// Reads Python's frames at any instruction of the interpreter, so it trusts no
+// pointer. A frame's id holds its name, file and line, and never expires.
+// Large, and ready for use when all zero.
+class PythonFrames {
+ public:
+  void SetCapacity(size_t bytes) { names_.SetCapacity(bytes); }
+
+  // Adds the frames of the thread state at `thread`. Signal-safe.
+  void Read(const Interpreter& interpreter, uint64_t thread, Memory& memory,
+            FrameSink& sink);
+
+  FrameId Intern(uint64_t id, StackTable& table) const;
+
+  // How many frames could not be read or named since the last call.
+  int64_t TakeLost() { return lost_.exchange(0); }
+
+ private:
+  class Reader;
+
+  // Working out a line takes a microsecond, and finding it here nanoseconds.
+  static constexpr size_t kKnownInstructions = 8192;
+
+  // Both words are written unlocked. A torn pair matches no hash.
+  struct KnownInstruction {
+    std::atomic<uint64_t> hash_xor_id;
+    std::atomic<uint64_t> id;
+  };
+
+  std::atomic<int64_t> lost_;
+  KnownInstruction known_[kKnownInstructions];
+  NameTable names_;
+};
+
+}  // namespace prof
+
+#endif  // LIBPROF_SAMPLING_PYTHON_FRAMES_H_

@@ -1,0 +1,34 @@
+#ifndef LIBPROF_SAMPLING_PYTHON_GIL_EVENT_H_
+#define LIBPROF_SAMPLING_PYTHON_GIL_EVENT_H_
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <vector>
+
+#include "sampling/python/gil_accounts.h"
+
+namespace prof {
+
+// What the collector is told of a thread. In a ring, the stack's words follow.
+struct GilReport {
+  enum Kind : uint8_t {
+    kEnded,    // The interval in `reading` ends at its time, and is counted.
+    kSampled,  // The thread was running at the stack.
+    kAsleep,   // The thread is blocked at the stack, and stays there.
+  };
+
+  GilReading reading;
+  pid_t holder = 0;  // Of a wait: the thread that held the GIL last.
+  Kind kind = kEnded;
+};
+
+struct GilEvent {
+  pid_t tid = 0;
+  GilReport report;
+  std::vector<uint64_t> stack;  // Empty if none was taken.
+};
+
+}  // namespace prof
+
+#endif  // LIBPROF_SAMPLING_PYTHON_GIL_EVENT_H_

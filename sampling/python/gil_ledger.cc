@@ -1,0 +1,168 @@
+#include "sampling/python/gil_ledger.h"
+
+#include <algorithm>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "sampling/python/gil_tracer.h"
+
+namespace prof {
+
+// Writes to one book, as of one reading.
+class GilLedger::Entry {
+ public:
+  Entry(pid_t tid, Books& books, GilState side, const GilReading& reading,
+        Batch& batch)
+      : tid_(tid),
+        holds_(side == GilState::kHolding),
+        book_(holds_ ? books.holds : books.waits),
+        reading_(reading),
+        total_(holds_ ? reading.held : reading.waited),
+        open_(reading.state == side ? reading.time - reading.since : 0),
+        batch_(batch) {}
+
+  bool HasStack() const { return !book_.stack.empty(); }
+  bool HasStackOfThisInterval() const {
+    return HasStack() && book_.stack_interval == reading_.since;
+  }
+
+  void TakeStack(const GilEvent& event) {
+    // A sleep is seen as it begins, so the time since then is the old stack's.
+    const bool asleep = event.report.kind == GilReport::kAsleep;
+    if (book_.asleep_at_stack && holds_) {
+      Charge(HasStackOfThisInterval() ? total_ : total_ - open_);
+    }
+    const int64_t time_ns = batch_.TicksToNs(reading_.time);
+    book_.fiber = batch_.OriginAt(tid_, time_ns, kEmptyStack).fiber;
+    book_.scope = batch_.ScopeAt(tid_, time_ns);
+    book_.stack = event.stack;
+    book_.stack_interval = reading_.since;
+    book_.asleep_at_stack = asleep;
+    Charge(total_);
+  }
+
+  void ChargeAll() { Charge(total_); }
+  void ChargeEnded() { Charge(total_ - open_); }
+
+  // Intervals that were not reported one by one become one marker, as long as
+  // all of them together. They ended soon after the last one that was.
+  void MarkUnreported(uint64_t still_to_mark) {
+    const uint64_t count =
+        (holds_ ? reading_.holds : reading_.waits) - still_to_mark;
+    const uint64_t ended = total_ - open_;
+    if (count <= book_.marked_count || ended < book_.marked) return;
+    const uint64_t length = ended - book_.marked;
+    const uint64_t latest = reading_.time - open_ - length;
+    const uint64_t start =
+        book_.marked_until == 0 ? latest : std::min(latest, book_.marked_until);
+    Mark(start, start + length,
+         absl::StrCat("count=", count - book_.marked_count), false);
+    book_.marked = ended;
+    book_.marked_count = count;
+    book_.marked_until = start + length;
+  }
+
+  void MarkEnded(pid_t holder) {
+    const uint64_t count = holds_ ? reading_.holds : reading_.waits;
+    if (count <= book_.marked_count) return;
+    MarkUnreported(1);
+    Mark(reading_.since, reading_.time,
+         holds_ || holder == 0 || holder == tid_
+             ? ""
+             : absl::StrCat("holder=", holder),
+         HasStackOfThisInterval());
+    book_.marked = total_;
+    book_.marked_count = count;
+    book_.marked_until = reading_.time;
+  }
+
+  void MarkOpen() {
+    Mark(reading_.since, reading_.time, "", HasStackOfThisInterval())
+        .unfinished = true;
+  }
+
+ private:
+  Origin OriginOfStack() {
+    return {batch_.ThreadOf(tid_), batch_.Stack(book_.stack),
+            batch_.Scope(book_.scope), book_.fiber};
+  }
+
+  void Charge(uint64_t total) {
+    const uint64_t growth = total - std::min(total, book_.charged);
+    const uint64_t cause =
+        holds_
+            ? reading_.caused - std::min(reading_.caused, book_.charged_cause)
+            : 0;
+    if (growth == 0 && cause == 0) return;
+    // Dated inside the stretch that it stands for, and so inside a window.
+    const int64_t end_ns = batch_.TicksToNs(reading_.time);
+    const int64_t time_ns = batch_.TicksToNs(reading_.time - growth / 2);
+    const Origin origin = OriginOfStack();
+    const auto add = [&](Metric metric, uint64_t ticks) {
+      if (ticks == 0) return;
+      batch_.timeline().measures.push_back(
+          {time_ns, origin, metric,
+           end_ns - batch_.TicksToNs(reading_.time - ticks)});
+    };
+    add(holds_ ? Metric::kGilHold : Metric::kGilWait, growth);
+    add(Metric::kGilWaitCause, cause);
+    book_.charged += growth;
+    book_.charged_cause += cause;
+  }
+
+  Marker& Mark(uint64_t start, uint64_t end, const std::string& fields,
+               bool with_stack) {
+    Marker marker;
+    marker.start_ns = batch_.TicksToNs(start);
+    marker.end_ns = batch_.TicksToNs(end);
+    marker.origin =
+        with_stack ? OriginOfStack() : Origin{batch_.ThreadOf(tid_)};
+    marker.name = batch_.String(holds_ ? kHoldingGil : kWaitingForGil);
+    marker.category = batch_.String("Python");
+    marker.domain = batch_.String(kGilDomain);
+    marker.argb = holds_ ? kGilHoldColour : kGilWaitColour;
+    marker.kind = MarkerKind::kInterval;
+    if (!fields.empty()) {
+      marker.text = batch_.String(fields);
+      marker.payload_type = PayloadType::kFields;
+    }
+    return batch_.timeline().markers.emplace_back(marker);
+  }
+
+  const pid_t tid_;
+  const bool holds_;
+  Book& book_;
+  const GilReading& reading_;
+  const uint64_t total_;
+  const uint64_t open_;  // The part of the total that is the latest interval.
+  Batch& batch_;
+};
+
+void GilLedger::Add(const GilEvent& event, Batch& batch) {
+  const GilReport& report = event.report;
+  Entry entry(event.tid, threads_[event.tid], report.reading.state,
+              report.reading, batch);
+  if (!event.stack.empty()) entry.TakeStack(event);
+  if (report.kind == GilReport::kEnded) entry.MarkEnded(report.holder);
+}
+
+void GilLedger::Settle(pid_t tid, const GilReading& reading, bool last,
+                       Batch& batch) {
+  for (GilState side : {GilState::kHolding, GilState::kWaiting}) {
+    Entry entry(tid, threads_[tid], side, reading, batch);
+    entry.MarkUnreported(0);
+    if (last || entry.HasStackOfThisInterval()) {
+      entry.ChargeAll();
+    } else if (entry.HasStack()) {
+      entry.ChargeEnded();
+    }
+  }
+}
+
+void GilLedger::AddOpenInterval(pid_t tid, const GilReading& reading,
+                                Batch& batch) {
+  if (reading.state == GilState::kReleased) return;
+  Entry(tid, threads_[tid], reading.state, reading, batch).MarkOpen();
+}
+
+}  // namespace prof

@@ -1,0 +1,60 @@
+#ifndef LIBPROF_SAMPLING_PYTHON_GIL_LEDGER_H_
+#define LIBPROF_SAMPLING_PYTHON_GIL_LEDGER_H_
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "profiler/record/batch.h"
+#include "sampling/python/gil_event.h"
+
+namespace prof {
+
+// Turns the threads' running totals into markers and measures. Whatever a total
+// has grown by is charged to the next stack taken in that state, so the sums
+// are exact and their split among stacks is a sample's. For the collector's
+// thread.
+class GilLedger {
+ public:
+  // Events must come in order of time.
+  void Add(const GilEvent& event, Batch& batch);
+
+  // Charges what is still uncharged to the thread's latest stacks. Unless this
+  // is the `last` chance, time whose stack is yet to come is left for it.
+  void Settle(pid_t tid, const GilReading& reading, bool last, Batch& batch);
+
+  // Adds the interval that is open in `reading`, as an unfinished marker.
+  void AddOpenInterval(pid_t tid, const GilReading& reading, Batch& batch);
+
+  void Forget(pid_t tid) { threads_.erase(tid); }
+
+ private:
+  // What has been written of one thread's holds, or of its waits.
+  struct Book {
+    uint64_t charged = 0;
+    uint64_t charged_cause = 0;
+    uint64_t marked = 0;
+    uint64_t marked_count = 0;
+    uint64_t marked_until = 0;
+    // The latest stack, and the start of the interval that it was taken in.
+    std::vector<uint64_t> stack;
+    std::shared_ptr<const ScopeNode> scope;
+    uint64_t fiber = 0;
+    uint64_t stack_interval = 0;
+    bool asleep_at_stack = false;
+  };
+  struct Books {
+    Book holds;
+    Book waits;
+  };
+  class Entry;
+
+  std::map<pid_t, Books> threads_;
+};
+
+}  // namespace prof
+
+#endif  // LIBPROF_SAMPLING_PYTHON_GIL_LEDGER_H_

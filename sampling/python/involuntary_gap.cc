@@ -1,0 +1,42 @@
+#include "sampling/python/involuntary_gap.h"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "profiler/clock.h"
+
+namespace prof {
+namespace {
+
+// Waking a thread, two context switches and a sample fit in this.
+constexpr int64_t kMaxHandoverCpuNs = 200'000;
+
+int64_t CountSleeps() {
+  rusage usage = {};
+  getrusage(RUSAGE_THREAD, &usage);
+  return usage.ru_nvcsw;
+}
+
+}  // namespace
+
+void InvoluntaryGap::Open(uint64_t now) {
+  start_ = now;
+  cpu_ns_ = ClockNs(CLOCK_THREAD_CPUTIME_ID);
+  sleeps_ = CountSleeps();
+}
+
+void InvoluntaryGap::ForgiveSleep() { sleeps_ = CountSleeps(); }
+
+uint64_t InvoluntaryGap::Close(uint64_t now, uint64_t ticks_per_ms) {
+  const uint64_t start = std::exchange(start_, 0);
+  const int64_t cpu_ns = ClockNs(CLOCK_THREAD_CPUTIME_ID) - cpu_ns_;
+  if (now <= start || cpu_ns > kMaxHandoverCpuNs || CountSleeps() != sleeps_) {
+    return 0;
+  }
+  const uint64_t gap = now - start;
+  return gap - std::min<uint64_t>(gap, cpu_ns * ticks_per_ms / kNsPerMs);
+}
+
+}  // namespace prof

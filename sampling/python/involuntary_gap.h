@@ -1,0 +1,28 @@
+#ifndef LIBPROF_SAMPLING_PYTHON_INVOLUNTARY_GAP_H_
+#define LIBPROF_SAMPLING_PYTHON_INVOLUNTARY_GAP_H_
+
+#include <cstdint>
+
+namespace prof {
+
+// Tells whether the calling thread went straight from giving up the GIL to
+// asking for it again. On a busy machine the thread that it woke often takes
+// its core in between, and that time is part of its wait.
+class InvoluntaryGap {
+ public:
+  void Open(uint64_t now);
+  bool is_open() const { return start_ != 0; }
+  // For a sleep that is itself part of the wait.
+  void ForgiveSleep();
+  // How much of the gap was waiting: 0 if the thread slept or worked in it.
+  uint64_t Close(uint64_t now, uint64_t ticks_per_ms);
+
+ private:
+  uint64_t start_;
+  int64_t cpu_ns_;
+  int64_t sleeps_;
+};
+
+}  // namespace prof
+
+#endif  // LIBPROF_SAMPLING_PYTHON_INVOLUNTARY_GAP_H_

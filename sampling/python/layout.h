@@ -1,0 +1,61 @@
+#ifndef LIBPROF_SAMPLING_PYTHON_LAYOUT_H_
+#define LIBPROF_SAMPLING_PYTHON_LAYOUT_H_
+
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "profiler/unwind/memory.h"
+
+namespace prof {
+
+// Where one version of CPython keeps what libprof reads, in bytes from the
+// start of each structure. Only the offsets that a version has are set.
+struct PythonLayout {
+  uint32_t minor_version = 0;
+
+  uint32_t runtime_interpreters = 0;
+  uint32_t runtime_gil = 0;  // 3.11: the GIL itself.
+
+  uint32_t interpreter_next = 0;
+  uint32_t interpreter_threads = 0;
+  uint32_t interpreter_gil = 0;  // From 3.12: a pointer to it.
+
+  uint32_t thread_next = 0;
+  uint32_t thread_pthread = 0;
+  uint32_t thread_tid = 0;
+  // The innermost frame or, before 3.13, the _PyCFrame that points to it.
+  uint32_t thread_frame = 0;
+  uint32_t cframe_frame = 0;
+  uint32_t cframe_previous = 0;
+
+  uint32_t frame_code = 0;
+  uint32_t frame_previous = 0;
+  uint32_t frame_instruction = 0;
+  uint32_t frame_owner = 0;     // From 3.12.
+  uint32_t frame_is_entry = 0;  // 3.11.
+
+  uint32_t code_file = 0;
+  uint32_t code_name = 0;
+  uint32_t code_line_table = 0;
+  uint32_t code_first_line = 0;
+  uint32_t code_version = 0;  // From 3.12: a serial number.
+  uint32_t code_instructions = 0;
+
+  uint32_t ascii_text = 0;
+  uint32_t wide_text = 0;
+};
+
+// The same in all these versions.
+inline constexpr uint32_t kPyObjectType = 8;
+inline constexpr uint32_t kPyObjectSize = 16;
+inline constexpr uint32_t kPyStringState = 32;
+inline constexpr uint32_t kPyBytesData = 32;
+
+// `version` is the value of Py_Version, and `runtime` the address of
+// _PyRuntime. The error's message is a clause that says what is not supported.
+absl::StatusOr<PythonLayout> FindPythonLayout(uint64_t version,
+                                              uint64_t runtime, Memory& memory);
+
+}  // namespace prof
+
+#endif  // LIBPROF_SAMPLING_PYTHON_LAYOUT_H_

@@ -1,0 +1,57 @@
+#ifndef LIBPROF_SAMPLING_PYTHON_NAME_TABLE_H_
+#define LIBPROF_SAMPLING_PYTHON_NAME_TABLE_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "profiler/unwind/memory.h"
+
+namespace prof {
+
+// Characters of one, two or four bytes each, as a Python string has them.
+struct PythonText {
+  uint64_t address = 0;
+  uint32_t length = 0;
+  uint32_t character_bytes = 1;
+};
+
+// 0 if it cannot be read. Signal-safe.
+uint64_t HashText(Memory& memory, const PythonText& text);
+
+constexpr uint64_t MixHash(uint64_t hash, uint64_t value) {
+  hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+  return hash ^ hash >> 32;
+}
+
+// Copies of the names of functions and files, since Python may free its own
+// before a stack is interned. It only grows, and takes no lock. Large, and
+// ready for use when all zero, so that unused parts cost no memory.
+class NameTable {
+ public:
+  static constexpr int kIdBits = 20;
+
+  void SetCapacity(size_t bytes);
+
+  // 0 if the table is full or the text cannot be read. Signal-safe.
+  uint32_t Add(Memory& memory, const PythonText& text);
+  // In UTF-8. Empty for 0.
+  std::string_view Get(uint32_t id) const;
+
+ private:
+  static constexpr size_t kUnitBytes = 4;  // An id counts these.
+  static constexpr size_t kSlots = size_t{1} << 16;
+
+  uint32_t Copy(Memory& memory, const PythonText& text);
+
+  std::atomic<size_t> capacity_units_;
+  std::atomic<size_t> used_units_;
+  // An id, and above it enough of its text's hash to stand for the text.
+  std::atomic<uint64_t> slots_[kSlots];
+  char text_[kUnitBytes << kIdBits];
+};
+
+}  // namespace prof
+
+#endif  // LIBPROF_SAMPLING_PYTHON_NAME_TABLE_H_

@@ -1,0 +1,115 @@
+"""The libprof module, as a script would use it."""
+
+import json
+import tempfile
+import threading
+import time
+import unittest
+from pathlib import Path
+from typing import Any
+
+import libprof
+
+
+def spin(seconds: float) -> None:
+    end = time.thread_time() + seconds
+    while time.thread_time() < end:
+        for _ in range(20_000): pass  # fmt: skip
+
+
+SPIN_LINE = spin.__code__.co_firstlineno + 3
+
+
+@libprof.scope("decorated")
+def decorated() -> None:
+    spin(0.03)
+
+
+class ModuleTest(unittest.TestCase):
+    def test_names_the_line_in_a_scope(self) -> None:
+        with libprof.record() as recording:
+            with libprof.scope("étape"):
+                spin(0.1)
+            decorated()
+            libprof.mark("done")
+        with recording.profile as profile:
+            site = profile.sites("cpu", scope="étape")[0]
+            self.assertEqual((site.function, site.file, site.line), ("spin", __file__, SPIN_LINE))
+            self.assertAlmostEqual(profile.total("cpu", scope="étape"), 100e6, delta=20e6)
+            self.assertGreater(profile.total("gil_hold", scope="étape", thread="main"), 80e6)
+            self.assertEqual(profile.sites("cpu", by="scope")[0].function, "étape")
+            stack = profile.stacks("cpu", scope="decorated")[0]
+            self.assertIn("decorated", [frame.function for frame in stack.frames])
+            self.assertLessEqual({"done", "Holding GIL"}, {m.name for m in profile.markers()})
+            self.assertIn(threading.get_native_id(), [t.tid for t in profile.threads()])
+            self.assertIn("cpu", json.loads(profile.report("json"))["totals"])
+            self.assertNotIn("gil_threads", profile.losses())
+            self.assertFalse([note for note in profile.notes() if "Python" in note])
+            with self.assertRaises(libprof.Error) as raised:
+                profile.total("cpu", function="absent")
+            self.assertEqual(raised.exception.status, libprof.Status.NOT_FOUND)
+        self.assertRaisesRegex(libprof.Error, "closed", profile.threads)
+
+    def test_sees_a_thread_that_was_asleep_before_the_start(self) -> None:
+        def dormant() -> None:
+            wake.wait()
+
+        wake = threading.Event()
+        thread = threading.Thread(target=dormant)
+        thread.start()
+        time.sleep(0.05)
+        libprof.start()
+        time.sleep(0.1)
+        profile = libprof.stop()
+        wake.set()
+        self.assertGreater(profile.total("suspended", function="*dormant"), 50e6)
+
+    def test_intervals_of_one_gil_never_overlap(self) -> None:
+        with libprof.record() as recording:
+            thread = threading.Thread(target=spin, args=(0.05,))
+            thread.start()
+            spin(0.05)
+            thread.join()
+        profile = recording.profile
+        for name, metric in (("Holding GIL", "gil_hold"), ("Waiting for GIL", "gil_wait")):
+            marked = sum(m.end_ns - m.start_ns for m in profile.markers() if m.name == name)
+            self.assertAlmostEqual(marked, profile.total(metric), delta=2e6)
+        holds = [m for m in profile.markers() if m.name == "Holding GIL"]
+        long_holds = [m for m in holds if m.end_ns - m.start_ns > 3e6]
+        self.assertGreater(len(long_holds), 3)
+        for earlier, later in zip(long_holds, long_holds[1:]):
+            self.assertLessEqual(earlier.end_ns, later.start_ns)
+
+    def test_writes_files_and_survives_an_exception(self) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            with self.assertRaises(KeyError):
+                with libprof.record(output=Path(folder, "a.prof"), python=False) as recording:
+                    spin(0.03)
+                    raise KeyError
+            self.assertGreater(Path(folder, "a.prof").stat().st_size, 0)
+            recording.profile.export(Path(folder, "a.txt"), "folded")
+            self.assertIn("_PyEval_EvalFrameDefault", Path(folder, "a.txt").read_text())
+            self.assertNotIn("spin", Path(folder, "a.txt").read_text())
+
+    def test_misuse_names_its_cause(self) -> None:
+        decorated()
+        with self.assertRaises(libprof.Error) as raised:
+            libprof.stop()
+        self.assertEqual(raised.exception.status, libprof.Status.NOT_RECORDING)
+        bad: dict[str, Any] = {
+            "hz": -1,
+            "memory": -1,
+            "signal": 1 << 40,
+            "output": 7,
+            "keep": "long",
+            "heap": 1,
+            "trigger": "other",
+            "colour": True,
+        }
+        for name, value in bad.items():
+            options: Any = {name: value}
+            self.assertRaisesRegex(libprof.Error, name, libprof.start, **options)
+
+
+if __name__ == "__main__":
+    unittest.main()
