@@ -195,6 +195,18 @@ TEST(GilTest, ConstantReleasesDoNotFloodTheFile) {
   EXPECT_GT(ProfFolded(run.file, "gil_hold").Share("release"), 0.2);
 }
 
+TEST(GilTest, AnNvtxToolGetsRedAndGreenRanges) {
+  const ProfiledRun run =
+      ProfRun(Scenario(Interpreter("11"), "hold_in_c"), {"--nvtx-out"},
+              {{"NVTX_INJECTION64_PATH=" + Runfile("tests/nvtx/libtool.so")}});
+  ASSERT_TRUE(run.ok()) << run.Describe();
+  for (const char* line :
+       {"start Python GIL Waiting for GIL ffff0000\n",
+        "start Python GIL Holding GIL ff00ff00\n", "end Python GIL own id\n"}) {
+    EXPECT_NE(run.out.find(line), std::string::npos) << line;
+  }
+}
+
 TEST(GilTest, AForkedChildHoldsItsOwn) {
   const ProfiledRun run = Profiled(Scenario(Interpreter("11"), "fork"));
   EXPECT_GT(ProfFolded(run.file, "gil_hold").Containing("in_child"), 100e6);

@@ -102,7 +102,7 @@ TEST(StacksTest, AreCutAndCountedWhereAssemblySwitchesThem) {
 }
 
 TEST(StacksTest, ShowNothingOfLibprofButThatItRan) {
-  for (const char* name : {"inside_shared"}) {
+  for (const char* name : {"inside_shared", "inside_static"}) {
     const std::string file = TempPath("inside.prof");
     const CommandResult run =
         RunCommand({Program(name)}, {{"PROF_OUTPUT=" + file}});
