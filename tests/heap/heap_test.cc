@@ -134,6 +134,14 @@ TEST(Heap, MoreLiveBlocksThanFitAreThinnedWithoutBias) {
               HasSubstr("live_bytes is estimated"));
 }
 
+TEST(Heap, CallsThroughAFixedProgramsPltCountOnce) {
+  const ProfiledRun run = ProfRun({Runfile("tests/heap/fixed")},
+                                  {"--heap", "--heap-interval", "1"});
+  ASSERT_TRUE(run.ok()) << run.Describe();
+  EXPECT_EQ(ProfFolded(run.file, "alloc_bytes").Containing("main"), 1010);
+  EXPECT_EQ(ProfFolded(run.file, "live_bytes").Containing("main"), 1000);
+}
+
 TEST(Heap, EachRecordingStartsAfresh) {
   const std::string one = TempPath("one.prof");
   const std::string none = TempPath("none.prof");

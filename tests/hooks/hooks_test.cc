@@ -124,6 +124,27 @@ TEST(Hooks, DlopenAndDlsymKeepTheirCaller) {
   EXPECT_NE(find(RTLD_NEXT, "hooked_answer"), nullptr);
   EXPECT_EQ(dlsym(RTLD_DEFAULT, "hooked_answer"), nullptr);
 }
+
+TEST(Hooks, OtherNamespacesKeepTheirOwnLoads) {
+  auto hooks = Install("getppid", NegatedGetppid, real_getppid);
+  void* plugin = dlmopen(LM_ID_NEWLM, "tests/hooks/now.so", RTLD_NOW);
+  ASSERT_NE(plugin, nullptr) << dlerror();
+  void* opened = reinterpret_cast<void* (*)(const char*)>(
+      dlsym(plugin, "open_from_plugin"))("tests/hooks/libtwo.so");
+  Lmid_t space = LM_ID_BASE;
+  ASSERT_EQ(dlinfo(opened, RTLD_DI_LMID, &space), 0);
+  EXPECT_NE(space, LM_ID_BASE);
+  dlclose(opened);
+  dlclose(plugin);
+}
+
+TEST(Hooks, DeepBindingKeepsItsOwnDefinition) {
+  auto hooks = Install("hooked_answer", AnswerPlus100, real_answer);
+  Plugin global("libone.so", RTLD_NOW | RTLD_GLOBAL);
+  EXPECT_EQ(Plugin("other.so", RTLD_NOW).Call("call_answer"), 101);
+  EXPECT_EQ(Plugin("other.so", RTLD_LAZY | RTLD_DEEPBIND).Call("call_answer"),
+            2);
+}
 #endif
 
 TEST(Hooks, KeepsDlerrorAndErrno) {
