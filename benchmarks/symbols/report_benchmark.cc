@@ -1,0 +1,98 @@
+#include <sys/stat.h>
+
+#include <cstdlib>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "benchmarks/harness.h"
+#include "tests/support/prof_tool.h"
+
+namespace prof {
+namespace {
+
+CommandResult MustRun(const std::vector<std::string>& command) {
+  CommandOptions options;
+  options.env = {"DEBUGINFOD_URLS"};
+  options.deadline_seconds = 1800;
+  CommandResult result = RunCommand(command, options);
+  if (!result.ok()) throw std::runtime_error(result.Describe());
+  return result;
+}
+
+// One run of clang-tidy, which brings all of Clang and LLVM, recorded by both
+// profilers at once at 1 kHz. It lasts a minute, or LIBPROF_BENCH_SECONDS.
+struct BothRecordings {
+  BothRecordings() {
+    if (!HaveProgram("perf") || !HaveProgram("clang-tidy")) return;
+    const std::string source = TempPath("input.cc");
+    WriteFileOrThrow(source,
+                     "#include <regex>\nbool f(const char* s) { return "
+                     "std::regex_match(s, std::regex(s)); }\n");
+    const std::vector<std::string> tidy = {
+        "clang-tidy", "--config={Checks: '-*,bugprone-*,performance-*'}"};
+    std::vector<std::string> once = tidy;
+    once.insert(once.end(), {source, "--"});
+    const char* seconds = std::getenv("LIBPROF_BENCH_SECONDS");
+    const int64_t repeats = (seconds ? std::atoi(seconds) : 60) * kNsPerSecond /
+                                MustRun(once).cpu_ns +
+                            1;
+
+    std::vector<std::string> command = {
+        "perf", "record",   "-q",           "-N",    "-e", "cpu-clock",
+        "-F",   "1000",     "--call-graph", "dwarf", "-o", perf,
+        "--",   ProfPath(), "run",          "-o",    ours, "--"};
+    command.insert(command.end(), tidy.begin(), tidy.end());
+    command.insert(command.end(), repeats, source);
+    command.emplace_back("--");
+    MustRun(command);
+    made = true;
+  }
+
+  std::string ours = TempPath("tidy.prof");
+  std::string perf = TempPath("perf.data");
+  bool made = false;
+};
+
+const BothRecordings& Recordings() {
+  static const BothRecordings recordings;
+  return recordings;
+}
+
+double Milliseconds(const std::vector<std::string>& command) {
+  if (!Recordings().made) return kCannotMeasure;
+  return static_cast<double>(MustRun(command).wall_ns) / kNsPerMs;
+}
+
+double Kibibytes(const std::string& path) {
+  struct stat status;
+  if (stat(path.c_str(), &status) != 0) return kCannotMeasure;
+  return static_cast<double>(status.st_size) / 1024;
+}
+
+}  // namespace
+
+std::vector<Row> BenchmarkRows() {
+  // perf is spared inlined frames, for which it runs addr2line, and call trees.
+  const auto perf_report = [] {
+    return Milliseconds({"perf", "report", "--stdio", "--no-inline", "-g",
+                         "none", "-i", Recordings().perf});
+  };
+  return {{"recording to symbolized report",
+           "ms",
+           {"prof report",
+            [] {
+              return Milliseconds({ProfPath(), "report", Recordings().ours});
+            }},
+           {{"perf report", perf_report, 0.2}},
+           kNoTarget,
+           3},
+          {"file size",
+           "KiB",
+           {"libprof", [] { return Kibibytes(Recordings().ours); }},
+           {{"perf", [] { return Kibibytes(Recordings().perf); }, 0.01}},
+           kNoTarget,
+           1}};
+}
+
+}  // namespace prof
