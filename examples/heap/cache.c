@@ -8,12 +8,12 @@
 
 enum { kKeyBytes = 1024, kRequests = 1000000 };
 
-struct entry {
-  struct entry* next;
+struct Entry {
+  struct Entry* next;
   char key[56];
 };
 
-static struct entry* cache;
+static struct Entry* cache;
 
 __attribute__((noinline)) static char* format_key(int request) {
   char* key = malloc(kKeyBytes);
@@ -22,7 +22,7 @@ __attribute__((noinline)) static char* format_key(int request) {
 }
 
 __attribute__((noinline)) static void remember(const char* key) {
-  struct entry* entry = malloc(sizeof *entry);
+  struct Entry* entry = malloc(sizeof *entry);
   if (entry == NULL) return;
   snprintf(entry->key, sizeof entry->key, "%.55s", key);
   entry->next = cache;

@@ -269,8 +269,8 @@ bool DynamicModule::IsWritableData(uintptr_t address) const {
 }
 
 void DynamicModule::Scan(const SymbolNames& names, size_t first,
-                         std::vector<Export>& exports,
-                         std::vector<Import>* imports) const {
+                         std::vector<SymbolExport>& exports,
+                         std::vector<SymbolImport>* imports) const {
   if (symbols_ == nullptr || strings_ == nullptr) return;
   std::vector<std::pair<uint32_t, size_t>> hashed;
   for (size_t symbol = first; symbol < names.size(); ++symbol) {

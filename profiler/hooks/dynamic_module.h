@@ -33,7 +33,7 @@ class SymbolNames {
 };
 
 // A function or variable that a module exports.
-struct Export {
+struct SymbolExport {
   size_t symbol;
   void* address;
   const char* version;  // Null if it has none.
@@ -41,7 +41,7 @@ struct Export {
 };
 
 // A word of a module that the loader fills with a symbol's address.
-struct Import {
+struct SymbolImport {
   size_t symbol;
   void** slot;
   const char* version;  // Null if any will do.
@@ -60,7 +60,8 @@ class DynamicModule {
 
   // Appends what the module has of the names from position `first` on.
   void Scan(const SymbolNames& names, size_t first,
-            std::vector<Export>& exports, std::vector<Import>* imports) const;
+            std::vector<SymbolExport>& exports,
+            std::vector<SymbolImport>* imports) const;
 
   bool Contains(const void* address) const {
     return reinterpret_cast<uintptr_t>(address) - start_ < end_ - start_;

@@ -281,13 +281,13 @@ void* FindFunction(const char* symbol) {
   Unnoticed([&] {
     SymbolNames names;
     names.Add(symbol);
-    std::vector<Export> exports;
+    std::vector<SymbolExport> exports;
     WithLoaderLock([&](LoaderCounts) {
       DynamicModule::ForEach([&](const DynamicModule& module) {
         module.Scan(names, 0, exports, nullptr);
       });
     });
-    for (const Export& exported : exports) {
+    for (const SymbolExport& exported : exports) {
       if (exported.is_default && !function) function = exported.address;
     }
   });

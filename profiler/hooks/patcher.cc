@@ -23,7 +23,7 @@ bool HoldsLibprof(const DynamicModule& module) {
   return module.Contains(reinterpret_cast<void*>(&HoldsLibprof));
 }
 
-bool Satisfies(const Export& exported, const Import& import) {
+bool Satisfies(const SymbolExport& exported, const SymbolImport& import) {
   return !exported.version || !import.version ||
          std::strcmp(exported.version, import.version) == 0;
 }
@@ -90,12 +90,12 @@ void Patcher::Scan(Patched& patched) const {
   const DynamicModule& module = patched.module;
   const bool own =
       HoldsLibprof(module) && module.name().substr(0, 10) == "libprof.so";
-  std::vector<Import> imports;
+  std::vector<SymbolImport> imports;
   module.Scan(names_, patched.scanned_names, patched.exports,
               own ? nullptr : &imports);
   std::vector<Slot> slots;
   if (patched.scanned_names > 0) slots = patched.slots;
-  for (const Import& import : imports) {
+  for (const SymbolImport& import : imports) {
     Slot slot{import};
     for (const Slot& old : patched.slots) {
       if (old.import.slot != import.slot) continue;
@@ -110,7 +110,7 @@ void Patcher::Scan(Patched& patched) const {
 void Patcher::ChainHooks() {
   for (Target& target : targets_) target.definitions.clear();
   for (size_t i = 0; i < modules_.size(); ++i) {
-    for (const Export& exported : modules_[i].exports) {
+    for (const SymbolExport& exported : modules_[i].exports) {
       targets_[exported.symbol].definitions.push_back({exported, i});
     }
   }
@@ -181,7 +181,7 @@ void* Patcher::WantedValue(size_t module, Slot& slot, void* value) {
 
 // False also where it is not certain. The loader then binds the slot itself,
 // and RecheckLazySlots sees to what.
-bool Patcher::WouldBindToOriginal(size_t module, const Import& import) {
+bool Patcher::WouldBindToOriginal(size_t module, const SymbolImport& import) {
   const Target& target = targets_[import.symbol];
   const Definition* first = nullptr;
   bool has_rival = false;

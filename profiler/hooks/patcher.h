@@ -36,7 +36,7 @@ class Patcher {
 
  private:
   struct Slot {
-    Import import;
+    SymbolImport import;
     void* before = nullptr;
     void* written = nullptr;  // Null: not patched.
     bool was_lazy = false;
@@ -46,11 +46,11 @@ class Patcher {
     std::string build_id;
     bool searches_globals_first = false;
     size_t scanned_names = 0;
-    std::vector<Export> exports;
+    std::vector<SymbolExport> exports;
     std::vector<Slot> slots;
   };
   struct Definition {
-    Export exported;
+    SymbolExport exported;
     size_t module;
   };
   struct Target {
@@ -66,7 +66,7 @@ class Patcher {
   void ChainHooks();
   void Patch(size_t module, bool only_lazy);
   void* WantedValue(size_t module, Slot& slot, void* value);
-  bool WouldBindToOriginal(size_t module, const Import& import);
+  bool WouldBindToOriginal(size_t module, const SymbolImport& import);
   std::vector<bool> Dependencies(std::vector<size_t> roots) const;
   size_t StartupModuleCount();
 

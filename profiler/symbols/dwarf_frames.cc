@@ -144,6 +144,10 @@ class UnitReader {
       frames.resize(std::max<size_t>(calls.size(), 1));
       for (size_t depth = 0; depth < calls.size(); ++depth) {
         const Callee& callee = CalleeOf(calls[depth].function);
+        if (!unit_.file().Spend(callee.name.size() + 1)) {
+          frames.clear();
+          return;
+        }
         frames[depth].function = callee.name;
         if (depth == 0) continue;
         Locate(calls[depth].site, frames[depth - 1]);

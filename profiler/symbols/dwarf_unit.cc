@@ -125,7 +125,11 @@ bool DwarfUnit::ReadNextAbbreviation() {
     if (fields_.size() - abbreviation.first_field > kMaxEntryFields)
       cursor.Fail();
   }
-  if (!cursor.ok() || !file_.Spend(cursor.offset() - next_abbreviation_)) {
+  const uint64_t new_codes =
+      abbreviation.code -
+      std::min<uint64_t>(abbreviation.code, abbreviation_by_code_.size());
+  if (!cursor.ok() ||
+      !file_.Spend(cursor.offset() - next_abbreviation_ + new_codes)) {
     next_abbreviation_ = UINT64_MAX;
     return false;
   }

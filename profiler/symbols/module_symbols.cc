@@ -33,7 +33,8 @@ void NameAfterCopies(ElfFile& symbols, DwarfFrames& dwarf) {
   for (size_t i = 0; i < starts.size(); ++i) {
     if (names[i].empty()) continue;
     for (const auto& [address, depth] : dwarf.copies[starts[i]]) {
-      dwarf.frames[address][depth].function = names[i];
+      SourceFrames& frames = dwarf.frames[address];
+      if (depth < frames.size()) frames[depth].function = names[i];
     }
   }
 }

@@ -85,7 +85,10 @@ size_t GroupEnd(std::string_view text, size_t open) {
   int angle = 0;
   for (size_t i = open; i < text.size(); ++i) {
     const char c = text[i];
-    if (const size_t length = c == 'o' ? OperatorLength(text.substr(i)) : 0;
+    const bool starts_word =
+        i > 0 && text[i - 1] != '_' && !absl::ascii_isalnum(text[i - 1]);
+    if (const size_t length =
+            c == 'o' && starts_word ? OperatorLength(text.substr(i)) : 0;
         length > 0 && text[i + 8] != ' ') {
       i += length - 1;
     } else if (c == '(' || c == '{' || c == '[') {

@@ -179,9 +179,9 @@ AllocatorHooks AllocatorHooks::ForThisProcess() {
   WithLoaderLock([&](LoaderCounts) {
     bool is_program = true;
     DynamicModule::ForEach([&](const DynamicModule& module) {
-      std::vector<Export> exports;
+      std::vector<SymbolExport> exports;
       module.Scan(names, 0, exports, nullptr);
-      for (const Export& exported : exports) {
+      for (const SymbolExport& exported : exports) {
         if (functions[exported.symbol] || !exported.is_default) continue;
         functions[exported.symbol] = exported.address;
         if (exported.symbol != malloc_symbol) continue;

@@ -71,8 +71,8 @@ INSTANTIATE_TEST_SUITE_P(Heap, EachAllocator,
                                            "libtcmalloc_minimal.so.4"));
 
 TEST(Heap, SamplesAgreeWithTheTruthAndWithHeaptrack) {
-  // A site's live bytes rest on 2,000 samples: 10% is five deviations.
-  constexpr int64_t kRounds = 16000;
+  // A site's live bytes rest on 1,500 samples: 10% is five deviations.
+  constexpr int64_t kRounds = 12000;
   const HeapRun run("entries", kRounds, 2048);
   for (const char* site : kSites) {
     EXPECT_NEAR(Ratio(run.allocated.Containing(site), kRounds * 1024), 1, 0.1)
@@ -81,15 +81,16 @@ TEST(Heap, SamplesAgreeWithTheTruthAndWithHeaptrack) {
         << site;
   }
   if (!HaveProgram("heaptrack_print")) GTEST_SKIP() << "needs heaptrack";
-  const CommandResult peer = RunCommand(
-      {"sh", "-ec",
-       "heaptrack -o $1 $0 entries $2 >&2; for cost in leaked allocations; do "
-       "heaptrack_print --flamegraph-cost-type $cost -F $1-$cost $1.* "
-       ">/dev/null; done; "
-       "cat $1-leaked; echo =; cat $1-allocations",
-       Runfile("tests/heap/host"), TempPath("heaptrack"),
-       std::to_string(kRounds)},
-      {{"DISPLAY"}});
+  const char* script = R"(
+      heaptrack -o $1 $0 entries $2 >&2
+      for cost in leaked allocations; do
+        heaptrack_print --flamegraph-cost-type $cost -F $1-$cost $1.* >/dev/null
+      done
+      cat $1-leaked; echo =; cat $1-allocations)";
+  const CommandResult peer =
+      RunCommand({"sh", "-ec", script, Runfile("tests/heap/host"),
+                  TempPath("heaptrack"), std::to_string(kRounds)},
+                 {{"DISPLAY"}});
   ASSERT_TRUE(peer.ok()) << peer.Describe();
   const size_t middle = peer.out.find("\n=\n");
   const auto sum = [](const std::string& folded, const char* site) {

@@ -10,8 +10,8 @@
 #include <initializer_list>
 #include <new>
 
-// A function that is a site of its own, and whose calls are not tail calls.
-#define SITE extern "C" __attribute__((noipa))
+// A function that is a site of its own.
+#define SITE extern "C" __attribute__((noinline))
 
 namespace {
 

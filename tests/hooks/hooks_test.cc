@@ -100,7 +100,6 @@ TEST(Hooks, LeavesOtherDefinitionsAlone) {
   EXPECT_EQ(Plugin("other.so").Call("call_answer"), 102);
 }
 
-#ifndef __SANITIZE_ADDRESS__  // It replaces realpath, dlopen and dlclose.
 TEST(Hooks, LeavesOtherVersionsAlone) {
   auto hooks = Install("realpath", CountedRealpath, real_realpath);
   Plugin plugin("versions.so");
@@ -145,7 +144,6 @@ TEST(Hooks, DeepBindingKeepsItsOwnDefinition) {
   EXPECT_EQ(Plugin("other.so", RTLD_LAZY | RTLD_DEEPBIND).Call("call_answer"),
             2);
 }
-#endif
 
 TEST(Hooks, KeepsDlerrorAndErrno) {
   const auto fail = [] {

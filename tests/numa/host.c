@@ -5,7 +5,7 @@
 #include <numaif.h>
 #include <string.h>
 
-#define SITE __attribute__((noipa))
+#define SITE __attribute__((noinline))
 #define PAGE 4096
 #define MIB (1 << 20)
 

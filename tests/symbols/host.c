@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-__attribute__((noipa)) static void read_clock(void) {
+__attribute__((noinline)) static void read_clock(void) {
   struct timespec now;
   for (int i = 0; i < 10000; ++i) clock_gettime(CLOCK_MONOTONIC, &now);
 }

@@ -42,6 +42,7 @@ TEST(Names, FunctionsLoseSignaturesAndCloneSuffixes) {
             "std::function<void (int)>::swap"},
            {"_ZThn8_N1A1fEv", "non-virtual thunk to A::f"},
            {"_Z9operatorsv", "operators"},
+           {"_Z1fI11my_operatorEvi", "f<my_operator>"},
        }) {
     EXPECT_EQ(FunctionName(symbol), name);
   }

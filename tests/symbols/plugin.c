@@ -1,5 +1,9 @@
 // Built twice, with two names for its one function.
-__attribute__((noipa)) static void WORK(void) {
+#ifndef WORK
+#define WORK first
+#endif
+
+__attribute__((noinline)) static void WORK(void) {
   for (volatile int i = 0; i < 100000; ++i) {
   }
 }
