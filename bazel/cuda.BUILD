@@ -1,6 +1,9 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
 
-exports_files(["include/cuda.h", "include/nvtx3/nvToolsExt.h"])
+exports_files([
+    "include/cuda.h",
+    "include/nvtx3/nvToolsExt.h",
+])
 
 # Headers only: libprof finds CUDA's libraries in the host process, and never links them.
 cc_library(

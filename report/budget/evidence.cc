@@ -132,7 +132,7 @@ int64_t CostWithoutCallers(const Profile& profile, const Budget& budget,
   std::vector<bool> rootless(stacks.nodes().size(), true);
   for (size_t i = 1; i < rootless.size(); ++i) {
     const StackNode& node = stacks.nodes()[i];
-    // In a trace, "(untraced)" is known to be outside every range.
+    // "(untraced)" is for UntracedCost.
     rootless[i] =
         node.parent != kEmptyStack
             ? rootless[Index(node.parent)]
@@ -142,6 +142,22 @@ int64_t CostWithoutCallers(const Profile& profile, const Budget& budget,
   int64_t total = 0;
   for (const Cost& cost : profile.CostsOf(budget.metric)) {
     if (rootless[Index(cost.stack)] && around->Contains(cost) &&
+        (selection == nullptr || !selection->Contains(cost))) {
+      total += cost.value;
+    }
+  }
+  return total;
+}
+
+// Idle time for which the launching thread has no sample, and so neither stack
+// nor scope. In an imported trace it is known to be outside every range.
+int64_t UntracedCost(const Profile& profile, Metric metric,
+                     const Selection* selection) {
+  if (PropertyValues(profile.timeline, "hz").empty()) return 0;
+  const StackTable& stacks = profile.timeline.stacks;
+  int64_t total = 0;
+  for (const Cost& cost : profile.CostsOf(metric)) {
+    if (stacks.Name(stacks[cost.stack].frame) == "(untraced)" &&
         (selection == nullptr || !selection->Contains(cost))) {
       total += cost.value;
     }
@@ -233,6 +249,11 @@ BudgetEvidence WeighEvidence(const Profile& profile, const Budget& budget,
     AddDoubt(evidence,
              FormatValue(budget.metric, cost) +
                  " more is on stacks whose callers are unknown",
+             cost);
+  }
+  if (!budget.filter.function.empty() || !budget.filter.scope.empty()) {
+    const int64_t cost = UntracedCost(profile, budget.metric, selection);
+    AddDoubt(evidence, FormatValue(budget.metric, cost) + " more is untraced",
              cost);
   }
   return evidence;

@@ -169,6 +169,16 @@ TEST_F(JudgeTest, CutStacksMayHideTheFunction) {
   EXPECT_EQ(Result("cpu under Parse in step < 12ms"), "passed");
 }
 
+TEST_F(JudgeTest, IdleTimeWithoutSamplesMayBeInTheScope) {
+  Charge(Metric::kGpuTime, parse_, step_, kMs);
+  Charge(Metric::kGpuIdleCause,
+         stacks().Child(kEmptyStack, "(untraced)", FrameKind::kSynthetic),
+         kEmptyStack, 5 * kMs);
+  EXPECT_EQ(Result("gpu_idle_cause in step < 10%"), "undecided");
+  EXPECT_EQ(Result("gpu_idle_cause under Parse < 4ms"), "undecided");
+  EXPECT_EQ(Result("gpu_idle_cause under Parse in step < 6ms"), "passed");
+}
+
 TEST_F(JudgeTest, HoldsToABaseline) {
   const char* const budget = "cpu under Parse <= baseline + 10%";
   EXPECT_THAT(Explain(budget), HasSubstr("needs a baseline file"));

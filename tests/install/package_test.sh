@@ -44,6 +44,16 @@ beside_the_hosts_libraries() {
   done
 }
 
+# Against the simulated CUDA, which is no part of the package.
+blames_an_idle_gpu() {
+  LD_LIBRARY_PATH=$runfiles/tests/sim_cuda/lib \
+    "$prefix/bin/prof" run -o gpu.prof -- "$runfiles/examples/cuda/slow_host"
+  "$prefix/bin/prof" check gpu.prof --budget 'gpu_idle_cause under PrepareBatch > 100ms'
+  ! "$prefix/bin/prof" check gpu.prof --budget 'gpu_idle_cause < 10%' >said ||
+    fail "the GPU idles, but its budget passed"
+  grep -q 'PrepareBatch.*slow_host.cu:' said || fail "the planted line is not named: $(cat said)"
+}
+
 annotations_compile_away() {
   local flags=(-std=c++17 -pedantic -Wall -Wextra -Werror "-I$prefix/include")
   clang++ "${flags[@]}" -c "$consumer/annotated.cc"
