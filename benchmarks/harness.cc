@@ -52,7 +52,10 @@ void Report(const Row& row, const std::vector<std::vector<double>>& costs,
     printf("\n");
     if (side == 0) continue;
     std::vector<double> ratios = costs[0];
-    for (size_t i = 0; i < ratios.size(); ++i) ratios[i] /= costs[side][i];
+    for (size_t i = 0; i < ratios.size(); ++i) {
+      // A floor that is lost in the noise must not make a target look met.
+      ratios[i] = costs[side][i] <= 0 ? kNoTarget : ratios[i] / costs[side][i];
+    }
     const Spread ratio = SpreadOf(ratios);
     if (std::isnan(ratio.median)) continue;
     counters["ratio to " + each.name] = ratio.median;

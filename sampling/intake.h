@@ -96,9 +96,10 @@ class Intake {
   std::atomic<bool> stopping{false};
 
  private:
-  std::array<Hints, 2048> hints_;
+  // The handler finds caches cold, so what it reads is kept together.
   size_t scratch_count_;
   std::unique_ptr<Scratch[]> scratch_;
+  std::array<Hints, 2048> hints_;
 
   std::mutex request_mutex_;
   std::mutex mutex_;

@@ -20,6 +20,8 @@ Pace Pace::For(const Settings& settings) {
   pace.timer_ns = std::max<int64_t>(pace.period_ns, kernel_tick.tv_nsec);
   pace.steady_look_ns = std::clamp(kPeriodsPerSteadyLook * pace.period_ns,
                                    10 * kNsPerMs, 100 * kNsPerMs);
+  // A sleep that is shorter can pass unseen, the first time.
+  pace.busy_look_ns = std::max(pace.steady_look_ns, 48 * kNsPerMs);
   pace.reuse_ns =
       settings.trigger == Trigger::kTimer ? pace.timer_ns : pace.period_ns;
   if (settings.trigger == Trigger::kManual) {

@@ -17,6 +17,8 @@ struct Pace {
   int64_t timer_ns;
   // Between looks at a thread that keeps running, or keeps sleeping.
   int64_t steady_look_ns;
+  // The same, once it has long run without a sleep.
+  int64_t busy_look_ns;
   // How often a sleeper's stack counts as a sample. 0: never by itself.
   int64_t reuse_ns;
 };

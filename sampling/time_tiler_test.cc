@@ -22,7 +22,8 @@ struct Phase {
   uint64_t place;
 };
 
-constexpr Pace kPace = {kNsPerMs, 4 * kNsPerMs, 16 * kNsPerMs, kNsPerMs};
+constexpr Pace kPace = {kNsPerMs, 4 * kNsPerMs, 16 * kNsPerMs, 48 * kNsPerMs,
+                        kNsPerMs};
 constexpr int64_t kStepNs = 10'000;
 
 // Plays a thread, the kernel's accounting, the triggers and the looks, and

@@ -18,7 +18,8 @@ constexpr int64_t kNoticeableBreakNs = 30'000;
 constexpr int64_t kSleepMemoryPeriods = 100;
 // A thread that naps for this share of its time is looked at every period.
 constexpr double kFullRateSleepShare = 0.05;
-// The end of a long sleep is found to within this part of its length.
+// The end of a long sleep, or of a long run, is found to within this part of
+// its length.
 constexpr int64_t kSleepBackoff = 8;
 // After this many ticks' worth of CPU time in silence, the signal mask is read.
 constexpr int64_t kSilentTicks = 3;
@@ -78,8 +79,22 @@ void WatchedThread::ReportExit() {
   DropPerf();
 }
 
+// Between its steady looks, a busy thread needs only the direct signal.
+bool WatchedThread::SignalWithoutLook(int64_t now_ns) {
+  const Intake& intake = lookout_.intake();
+  return intake.trigger == Trigger::kDirect && looks_ > 0 && !asleep_ &&
+         !ended_ && !signal_blocked_ &&
+         now_ns - looked_ns_ < intake.pace.steady_look_ns &&
+         now_ns - fell_asleep_ns_ > intake.pace.busy_look_ns &&
+         lookout_.files().State(tid_, KeptFiles()).kind ==
+             TaskState::Kind::kRunnable &&
+         SendDirectSignal(tid_, SamplingSignal());
+}
+
 bool WatchedThread::Look(Purpose purpose) {
   ThreadEvent look = NewEvent(ThreadEvent::Kind::kAwake);
+  if (purpose == Purpose::kRoutine && SignalWithoutLook(look.time_ns))
+    return true;
   look.cpu_ns = ClockNs(ThreadClock(tid_, CpuClock::kExact));
   if (look.cpu_ns < cpu_ns_) {
     ReportExit();
@@ -275,7 +290,9 @@ int64_t WatchedThread::IntervalNs(int64_t longest_ns) const {
   const int64_t slept_ns =
       std::max<int64_t>(fell_asleep_ns_, intake.HintsFor(tid_).slept_ns);
   if (looked_ns_ - slept_ns > memory_ns || recent_sleep_ns_ <= 0) {
-    return pace.steady_look_ns;
+    const int64_t awake_ns = looked_ns_ - std::max(slept_ns, since_ns_);
+    return std::clamp(awake_ns / kSleepBackoff, pace.steady_look_ns,
+                      pace.busy_look_ns);
   }
   const double share = recent_sleep_ns_ / static_cast<double>(memory_ns);
   return static_cast<int64_t>(std::clamp(

@@ -43,6 +43,7 @@ class WatchedThread {
 
  private:
   ThreadEvent NewEvent(ThreadEvent::Kind kind) const;
+  bool SignalWithoutLook(int64_t now_ns);
   void ReportExit();
   void ReadState(ThreadEvent& look, bool may_be_asleep);
   void ReadSignalMask(ThreadEvent& look);

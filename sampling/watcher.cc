@@ -97,7 +97,7 @@ int64_t Watcher::Round() {
     }
   }
 
-  int64_t wake_ns = start_ns + 2 * pace.steady_look_ns;
+  int64_t wake_ns = start_ns + 2 * pace.busy_look_ns;
   if (had_newcomers) wake_ns = std::min(wake_ns, start_ns + pace.period_ns);
   if (!appointments_.empty()) {
     wake_ns = std::min(wake_ns, appointments_.top().due_ns);
@@ -167,16 +167,18 @@ void Watcher::Maintain(int64_t now_ns) {
 
 bool Watcher::AdoptNewcomers() {
   const std::vector<Intake::Newcomer> newcomers = intake_.TakeNewcomers();
+  const int64_t first_look_ns = std::min(intake_.pace.period_ns, kNsPerMs);
   for (const auto& [tid, born_ns] : newcomers) {
     if (const auto known = threads_.find(tid); known != threads_.end()) {
       if (known->second.thread.looked_ns() >= born_ns) continue;
       threads_.erase(known);  // An earlier thread had this id.
     }
     if (born_ns != 0) {
-      Watch(tid, born_ns, 0,
-            born_ns + std::min(intake_.pace.period_ns, kNsPerMs));
+      Watch(tid, born_ns, 0, born_ns + first_look_ns);
     } else {
-      Watch(tid, NowNs(), ClockNs(ThreadClock(tid, CpuClock::kExact)), 0);
+      // It started the recording, and is waiting for this thread to begin.
+      Watch(tid, NowNs(), ClockNs(ThreadClock(tid, CpuClock::kExact)),
+            NowNs() + first_look_ns);
     }
   }
   return !newcomers.empty();

@@ -24,7 +24,7 @@ SCENARIO(overhead) {
   enum { kFrames = 32 };
   clockid_t parent;
   CHECK(clock_getcpuclockid(getppid(), &parent) == 0);
-  descend(kFrames, 100000000);
+  descend(kFrames, 300000000);
   int64_t spent_ns = -clock_ns(CLOCK_PROCESS_CPUTIME_ID);
   if (argv[0] != NULL) spent_ns -= clock_ns(parent);
   const int64_t work_ns = descend(kFrames, 500000000);
