@@ -35,7 +35,7 @@ void Erase(std::vector<T>& items, const T& item) {
 }  // namespace
 
 Collector::Collector(const Settings& settings)
-    : max_batch_bytes_(std::min(settings.memory_bytes / 16, size_t{16} << 20)) {
+    : max_batch_bytes_(std::min(settings.memory_bytes / 32, size_t{16} << 20)) {
 }
 
 absl::StatusOr<std::unique_ptr<Collector>> Collector::Start(

@@ -14,7 +14,8 @@ constexpr std::string_view kDropReasons[] = {"marker_ring_full",
                                              "gil_ring_full", "numa_ring_full"};
 static_assert(std::size(kDropReasons) == Index(Channel::kCount));
 
-constexpr uint64_t kRecordsPerRelief = 2048;
+// Decoded, this many words take up to about 256 KiB.
+constexpr size_t kWordsPerRelief = 4096;
 // Well within what the batch remembers of a thread's scopes.
 constexpr size_t kRecordsOfABusyThread = 1024;
 constexpr int64_t kSampleDelayNs = 10 * kNsPerMs;
@@ -46,9 +47,9 @@ Drainer::Outcome Drainer::Read(ThreadRing& ring, Limit limit) {
   };
   size_t count = 0;
   ReadRing(ring, run_, [&](Channel channel, absl::Span<const uint64_t> words) {
-    if (++records_ % kRecordsPerRelief == 0 &&
-        !relieve_(collecting_ == nullptr)) {
-      return decline(Outcome::kGaveUp);
+    if ((words_since_relief_ += words.size()) > kWordsPerRelief) {
+      if (!relieve_(collecting_ == nullptr)) return decline(Outcome::kGaveUp);
+      words_since_relief_ = 0;
     }
     if (channel != Channel::kMarkers) {
       Source* source = sources_[Index(channel)];

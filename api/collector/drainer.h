@@ -60,7 +60,7 @@ class Drainer {
   const Source* collecting_ = nullptr;
   bool listed_ = false;
   std::vector<ThreadRing*> reading_;
-  uint64_t records_ = 0;
+  size_t words_since_relief_ = 0;
 };
 
 }  // namespace prof

@@ -56,8 +56,9 @@ const void* GetExportTable(uint32_t id) {
 }
 
 // Each module looks at the variable once, at its first NVTX call, which can
-// come long before prof_start.
-__attribute__((constructor)) void OfferToNvtx() try {
+// come long before prof_start. The priority puts this before `prof run`'s
+// start.
+__attribute__((constructor(101))) void OfferToNvtx() try {
   const char* wanted = std::getenv("PROF_NVTX");
   if (wanted != nullptr &&
       (std::strcmp(wanted, "0") == 0 || std::strcmp(wanted, "off") == 0))
