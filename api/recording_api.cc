@@ -67,8 +67,14 @@ prof_status prof_dump(const char* path) {
 
 prof_status prof_sample(void) {
   return Guarded([] {
-    if (prof::CurrentRun() != 0) return prof::SampleNow();
-    return absl::FailedPreconditionError(
-        "not recording; call prof_start first");
+    if (prof::CurrentRun() == 0) {
+      return absl::FailedPreconditionError(
+          "not recording; call prof_start first");
+    }
+    absl::Status status = prof::SampleNow();
+    // With another trigger it is misuse, but something does record.
+    return absl::IsFailedPrecondition(status)
+               ? absl::InvalidArgumentError(status.message())
+               : status;
   });
 }

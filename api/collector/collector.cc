@@ -168,8 +168,9 @@ void Collector::Turn(bool flush) {
   for (Recording* recording : recordings_)
     recording->schedule().Advance(NowNs());
   UpdateSources();
-  // Sources go first: a sample needs its thread's ranges as they were then, and
-  // a drain can run through more changes than are remembered.
+  // Sources come before the drain: a sample needs its thread's ranges as they
+  // were then, and a drain can run through more changes than are remembered.
+  drainer_->ReadAhead();
   for (RunningSource* running : sources_)
     drainer_->Collect(*running->source, false);
   drainer_->Drain(flush);

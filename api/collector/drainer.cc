@@ -115,6 +115,13 @@ void Drainer::Drain(bool all) {
   CountDrops();
 }
 
+void Drainer::ReadAhead() {
+  ListNewRings();
+  ForEachRing([&](ThreadRing& ring) {
+    Read(ring, {0, kRecordsOfABusyThread});
+  });
+}
+
 void Drainer::Collect(Source& source, bool flush) {
   collecting_ = &source;
   listed_ = false;

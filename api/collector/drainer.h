@@ -33,6 +33,9 @@ class Drainer {
   // milliseconds of a very busy thread, whose samples may be yet to come.
   void Drain(bool all);
 
+  // Reads only as much of each ring as no sample can be too late for.
+  void ReadAhead();
+
   // Runs source.Collect, reading rings as far as it asks about them.
   void Collect(Source& source, bool flush);
 

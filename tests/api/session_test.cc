@@ -43,6 +43,7 @@ TEST(Lifecycle, MisuseHasACodeAndAMessage) {
     EXPECT_EQ(second.status(), PROF_ERROR_ALREADY_RECORDING);
     EXPECT_FALSE(second.Stop());
   }
+  EXPECT_EQ(prof_sample(), PROF_ERROR_INVALID_ARGUMENT);
   EXPECT_EQ(prof_dump(nullptr), PROF_ERROR_INVALID_ARGUMENT);
   EXPECT_EQ(prof_snapshot(nullptr), PROF_ERROR_INVALID_ARGUMENT);
   EXPECT_TRUE(session.Stop());
