@@ -92,8 +92,7 @@ absl::StatusOr<Database> Database::Open(const std::string& path) {
   const std::string uri = absl::StrCat(
       "file:",
       absl::StrReplaceAll(
-          plain,
-          {{"%", "%25"}, {"?", "%3F"}, {"#", "%23"}, {"/", "%2F"}}),
+          plain, {{"%", "%25"}, {"?", "%3F"}, {"#", "%23"}, {"/", "%2F"}}),
       "?immutable=1");
   sqlite3* connection = nullptr;
   const int result = sqlite3_open_v2(

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstring>
 #include <map>
 #include <vector>
 
@@ -106,6 +105,28 @@ void WeighTicks(std::vector<TraceTick>& ticks,
   }
 }
 
+// A call without a chain of its own gets that of a sample taken inside it, if
+// the sample's stack goes through the API function.
+void LendStacksToCalls(TraceThread& thread, const StackTable& stacks) {
+  for (TraceCall& call : thread.calls) {
+    auto tick = std::partition_point(
+        thread.ticks.begin(), thread.ticks.end(),
+        [&](const TraceTick& other) { return other.end_ns < call.start_ns; });
+    // Bounds the work where a damaged file's calls all overlap.
+    constexpr int kMostTries = 16;
+    for (int tries = 0;
+         call.stack == kEmptyStack && tries < kMostTries &&
+         tick != thread.ticks.end() && tick->end_ns < call.end_ns;
+         ++tick, ++tries) {
+      for (StackId at = tick->stack; at != kEmptyStack;
+           at = stacks[at].parent) {
+        if (stacks.FunctionOf(stacks[at].frame).name != call.name) continue;
+        call.stack = stacks[at].parent;
+      }
+    }
+  }
+}
+
 void ReadCpuSamples(NsightExport& nsight) {
   Trace& trace = nsight.trace;
   const auto chains = nsight.ReadCallChains("SAMPLING_CALLCHAINS", false);
@@ -145,6 +166,7 @@ void ReadCpuSamples(NsightExport& nsight) {
     std::vector<int64_t>& times = scheduled_in[ThreadId{i}];
     std::sort(times.begin(), times.end());
     WeighTicks(trace.threads[i].ticks, times, period_ns);
+    LendStacksToCalls(trace.threads[i], trace.tables.stacks);
   }
   trace.tables.AddNote(
       "Nsight Systems samples only running threads: cpu is estimated from its "

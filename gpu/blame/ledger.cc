@@ -122,7 +122,7 @@ void Ledger::WriteTo(Profile& profile,
   };
   for (uint32_t site = 0; site < rows_.size(); ++site) {
     const auto& [key, launch, last_share, sums] = rows_[site];
-    for (uint8_t i = 0; i <= Index(Account::kLast); ++i) {
+    for (uint8_t i = 0; i <= static_cast<uint8_t>(Account::kLast); ++i) {
       if (sums[i] == 0 || !counts(key.thread, Account{i})) continue;
       profile.costs[Index(kMetricOfAccount[i])].push_back(
           {key.thread, stack_of(SiteId{site}, Account{i}), key.scope, sums[i]});

@@ -121,6 +121,9 @@ TEST_F(RealTraces, NsightHasSamplesRangesAndFullQueues) {
   EXPECT_THAT(
       ByPath(native, Metric::kCpu),
       testing::Contains(testing::Key(testing::HasSubstr(";main;hydro("))));
+  EXPECT_THAT(ByPath(native, Metric::kCpuIdle),
+              testing::Contains(testing::Key(testing::ContainsRegex(
+                  ";main;hydro.*;cudaDeviceSynchronize$"))));
   // Each synchronize follows one kernel, so a join in SQL gives this too.
   EXPECT_EQ(ByLeaf(native, Metric::kCpuIdle)["cudaDeviceSynchronize"],
             298'720'420);

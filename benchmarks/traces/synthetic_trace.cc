@@ -1,4 +1,4 @@
-#include "benchmarks/blame/synthetic_trace.h"
+#include "benchmarks/traces/synthetic_trace.h"
 
 #include <cstdio>
 #include <memory>

@@ -8,8 +8,8 @@
 #include <stdexcept>
 #include <string>
 
-#include "benchmarks/blame/synthetic_trace.h"
 #include "benchmarks/harness.h"
+#include "benchmarks/traces/synthetic_trace.h"
 #include "tests/support/command.h"
 #include "tests/support/files.h"
 #include "tests/support/prof_tool.h"
@@ -67,7 +67,7 @@ std::vector<Row> BenchmarkRows() {
          trace->path()})));
   };
   const std::string name =
-      "blame/Kineto trace of " + std::to_string(trace->megabytes()) + " MB, ";
+      "traces/Kineto trace of " + std::to_string(trace->megabytes()) + " MB, ";
   return {{name + "time",
            "s",
            {"prof report", [=] { return CpuSeconds(report()); }},

@@ -1,5 +1,5 @@
-#ifndef LIBPROF_BENCHMARKS_BLAME_SYNTHETIC_TRACE_H_
-#define LIBPROF_BENCHMARKS_BLAME_SYNTHETIC_TRACE_H_
+#ifndef LIBPROF_BENCHMARKS_TRACES_SYNTHETIC_TRACE_H_
+#define LIBPROF_BENCHMARKS_TRACES_SYNTHETIC_TRACE_H_
 
 #include <cstdint>
 #include <string>
@@ -12,4 +12,4 @@ void WriteSyntheticTrace(const std::string& path, int64_t bytes);
 
 }  // namespace prof
 
-#endif  // LIBPROF_BENCHMARKS_BLAME_SYNTHETIC_TRACE_H_
+#endif  // LIBPROF_BENCHMARKS_TRACES_SYNTHETIC_TRACE_H_
