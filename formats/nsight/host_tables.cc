@@ -12,6 +12,16 @@ bool IsNvtxMark(int64_t type) { return type == 34 || type == 69; }
 bool IsNvtxPush(int64_t type) { return type == 59 || type == 70; }
 bool IsNvtxStart(int64_t type) { return type == 60 || type == 71; }
 
+// PyTorch's emit_nvtx writes "aten::mm, seq = 3, op_id = 17, sizes = ...",
+// which would make every call a site of its own. Returns what follows the name.
+std::string_view TakeSerialNumbers(std::string_view& text) {
+  const size_t at = std::min(text.find(", seq = "), text.find(", op_id = "));
+  if (at == std::string_view::npos) return {};
+  const std::string_view rest = text.substr(at + 2);
+  text = text.substr(0, at);
+  return rest;
+}
+
 void ReadNvtx(NsightExport& nsight) {
   Trace& trace = nsight.trace;
   std::vector<std::pair<ThreadId, size_t>> unfinished;
@@ -29,12 +39,15 @@ void ReadNvtx(NsightExport& nsight) {
         if (!nsight.IsTimed(row, 0, end_column)) return;
         std::string_view text = row.Text(4);
         if (text.empty()) text = nsight.String(row.Int(5, -1));
+        const std::string_view serials =
+            IsNvtxPush(type) ? TakeSerialNumbers(text) : "";
         const StringId name = nsight.Intern(text.empty() ? "(unnamed)" : text);
         const ThreadId thread = nsight.ThreadOf(row.Int(3));
         const int64_t end_ns = row.Int(end_column);
         last_ns = std::max(last_ns, end_ns);
         if (IsNvtxPush(type)) {
           std::vector<TraceRange>& ranges = trace[thread].ranges;
+          trace.annotation_texts.push_back(nsight.Intern(serials));
           if (end_column == 0) unfinished.emplace_back(thread, ranges.size());
           ranges.push_back(
               {row.Int(0), end_ns,

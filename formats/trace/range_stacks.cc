@@ -105,6 +105,8 @@ absl::StatusOr<std::vector<StackStep>> RangeStacker::Flatten(
                        table.FunctionOf(range.frame).name};
       if (!open_.empty()) marker.origin.scope = open_.back().scope;
       marker.kind = MarkerKind::kRange;
+      if (range.order < texts_.size()) marker.text = texts_[range.order];
+      if (marker.text != StringId{}) marker.payload_type = PayloadType::kText;
       tables_.markers.push_back(marker);
     }
     if (range.end_ns == range.start_ns) continue;

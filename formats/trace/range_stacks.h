@@ -22,7 +22,8 @@ struct StackStep {
 // Makes stacks of threads' ranges and CPU samples.
 class RangeStacker {
  public:
-  explicit RangeStacker(Timeline& tables) : tables_(tables) {}
+  explicit RangeStacker(Trace& trace)
+      : tables_(trace.tables), texts_(trace.annotation_texts) {}
 
   // Also adds a marker for each annotation. The last step has no stack.
   absl::StatusOr<std::vector<StackStep>> Flatten(
@@ -47,6 +48,7 @@ class RangeStacker {
   void AddStep(int64_t time_ns);
 
   Timeline& tables_;
+  const std::vector<StringId>& texts_;
   std::vector<OpenRange> open_;
   std::vector<StackStep> steps_;
   size_t reopened_ = 0;  // Ranges that outlived one around them.

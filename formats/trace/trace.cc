@@ -86,7 +86,7 @@ absl::Status TraceReplay::Prepare() {
   if (window_.start_ns > window_.end_ns) {
     return absl::InvalidArgumentError("the trace holds no timed event");
   }
-  RangeStacker stacker(trace_.tables);
+  RangeStacker stacker(trace_);
   const CallLinks links(trace_);
   for (uint32_t i = 1; i < tracks_.size(); ++i) {
     const absl::Status status = StackThread(ThreadId{i}, stacker);

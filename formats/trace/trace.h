@@ -83,7 +83,8 @@ struct Trace {
   std::vector<TraceThread> threads;  // By ThreadId.
   std::vector<TraceOp> ops;
   std::vector<TraceCallDetail> details;
-  int64_t epoch_ns = 0;  // Is added to every time.
+  std::vector<StringId> annotation_texts;  // By TraceRange::order, if any.
+  int64_t epoch_ns = 0;                    // Is added to every time.
 
   TraceThread& operator[](ThreadId thread) {
     if (Index(thread) >= threads.size()) threads.resize(Index(thread) + 1);

@@ -135,9 +135,12 @@ TEST_F(RealTraces, NsightHasSamplesRangesAndFullQueues) {
     held += call.queue_full_end_ns > call.queue_full_start_ns;
   }
   EXPECT_EQ(held, 198);
+  EXPECT_THAT(
+      std::string(python.timeline.stacks[python.timeline.markers[0].text]),
+      testing::HasSubstr("op_id = "));
   EXPECT_THAT(ByPath(python, Metric::kCpuIdle),
               testing::Contains(testing::Key(
-                  testing::ContainsRegex("aten::.*;cudaLaunchKernel$"))));
+                  testing::ContainsRegex("aten::[a-z_]+;cudaLaunchKernel$"))));
 }
 
 }  // namespace
