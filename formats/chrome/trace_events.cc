@@ -2,9 +2,21 @@
 
 #include <utility>
 
+#include "absl/base/casts.h"
 #include "absl/strings/str_cat.h"
 
 namespace prof {
+namespace {
+
+// DevTools adds "ts" and "dur" as doubles, and drops a slice that then seems to
+// overlap its neighbour. So each time is a double whose last bit is 0, which
+// such a sum always reaches exactly. It still rounds to its nanosecond.
+double Timestamp(int64_t ns) {
+  const auto bits = absl::bit_cast<uint64_t>(static_cast<double>(ns) / 1000);
+  return absl::bit_cast<double>(bits + bits % 2);
+}
+
+}  // namespace
 
 void TraceEvents::NameProcess(int32_t pid, std::string_view name) {
   Metadata({pid, 0}, "process_name", [&] { json_.Field("name", name); });
@@ -18,7 +30,14 @@ void TraceEvents::NameTrack(TrackId track, std::string_view name) {
 
 void TraceEvents::Complete(TrackId track, const Slice& slice, Args args) {
   Event("X", track, slice, [&] {
-    json_.Field("dur", InMicroseconds{slice.end_ns - slice.start_ns});
+    const double start = Timestamp(slice.start_ns - origin_ns_);
+    const double end = Timestamp(slice.end_ns - origin_ns_);
+    const int64_t length_ns = slice.end_ns - slice.start_ns;
+    if (start + static_cast<double>(length_ns) / 1000 == end) {
+      json_.Field("dur", InMicroseconds{length_ns});
+    } else {
+      json_.Field("dur", end - start);
+    }
     json_.ObjectField("args", args);
   });
 }
@@ -57,7 +76,7 @@ void TraceEvents::Event(std::string_view phase, TrackId track,
     json_.Field("name", slice.name);
     json_.Field("pid", track.pid);
     json_.Field("tid", track.tid);
-    json_.Field("ts", InMicroseconds{slice.start_ns - origin_ns_});
+    json_.Field("ts", Timestamp(slice.start_ns - origin_ns_));
     more_fields();
   });
 }

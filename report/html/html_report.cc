@@ -1,5 +1,6 @@
 #include "report/html/html_report.h"
 
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -62,7 +63,12 @@ void WriteMetrics(const Profile& profile, PageStacks& stacks, JsonStream& json,
 void WriteProcessesAndThreads(const Timeline& timeline, JsonStream& json) {
   json.ArrayField("processes", [&] {
     for (uint32_t i = 0; i < timeline.processes().size(); ++i) {
-      json.Value(ProcessLabel(timeline, ProcessId{i}));
+      const Process& process = timeline.processes()[i];
+      std::string label = ProcessLabel(timeline, ProcessId{i});
+      if (timeline.processes().size() > 2 && process.rank < 0) {
+        label += " (pid " + std::to_string(process.pid) + ")";
+      }
+      json.Value(label);
     }
   });
   json.ArrayField("threads", [&] {
@@ -90,7 +96,7 @@ void WritePageData(const Profile& profile, const HtmlOptions& options,
   PageStacks stacks(profile.timeline.stacks);
   json.ArrayField("metrics",
                   [&] { WriteMetrics(profile, stacks, json, columns); });
-  WritePageTimeline(profile, stacks, json, columns);
+  WritePageTimeline(profile, options.max_events, stacks, json, columns);
   WriteSourceLines(stacks.used(), StartSinceEpochNs(profile), json);
   stacks.Write(options.sites, json, columns);
 }

@@ -1,6 +1,7 @@
 #ifndef LIBPROF_REPORT_HTML_HTML_REPORT_H_
 #define LIBPROF_REPORT_HTML_HTML_REPORT_H_
 
+#include <cstddef>
 #include <optional>
 #include <string>
 
@@ -17,6 +18,8 @@ struct HtmlOptions {
   // As in JsonReportOptions.
   SiteOptions sites;
   std::string requests;
+  // The timeline stops after this many, which make a page of about 30 MB.
+  size_t max_events = 5'000'000;
 };
 
 // Writes one page that needs no other file and no network. It quotes the lines

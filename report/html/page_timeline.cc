@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -15,9 +16,6 @@
 
 namespace prof {
 namespace {
-
-// A page of this many events has about 40 MB, and still opens in seconds.
-constexpr size_t kMaxEvents = 5'000'000;
 
 // In the order of STYLES in page/lane.js. The first four are ThreadState's.
 enum class Style : uint8_t {
@@ -63,8 +61,8 @@ struct PageEvent {
 
 using PageEvents = std::vector<PageEvent>;
 
-// The time from which events are left out, to stay within kMaxEvents.
-int64_t CutTime(const Profile& profile) {
+// The time from which events are left out, to keep at most `max_events`.
+int64_t CutTime(const Profile& profile, size_t max_events) {
   const Timeline& timeline = profile.timeline;
   std::vector<int64_t> starts;
   const auto add = [&](const auto& records) {
@@ -77,9 +75,11 @@ int64_t CutTime(const Profile& profile) {
   add(timeline.counters);
   add(profile.gaps);
   add(profile.waits);
-  if (starts.size() <= kMaxEvents) return INT64_MAX;
-  std::nth_element(starts.begin(), starts.begin() + kMaxEvents, starts.end());
-  return starts[kMaxEvents];
+  if (starts.size() <= max_events) return INT64_MAX;
+  std::nth_element(starts.begin(),
+                   starts.begin() + static_cast<ptrdiff_t>(max_events),
+                   starts.end());
+  return starts[max_events];
 }
 
 void AddFact(std::string& facts, std::string_view label,
@@ -90,14 +90,14 @@ void AddFact(std::string& facts, std::string_view label,
 
 class PageTimelineWriter {
  public:
-  PageTimelineWriter(const Profile& profile, PageStacks& stacks,
-                     JsonStream& json, ColumnStore& columns)
+  PageTimelineWriter(const Profile& profile, size_t max_events,
+                     PageStacks& stacks, JsonStream& json, ColumnStore& columns)
       : profile_(profile),
         timeline_(profile.timeline),
         stacks_(stacks),
         json_(json),
         columns_(columns),
-        cut_ns_(CutTime(profile)) {}
+        cut_ns_(CutTime(profile, max_events)) {}
 
   void Write() {
     const Tracks tracks = SortIntoTracks(profile_);
@@ -230,13 +230,13 @@ class PageTimelineWriter {
                    MarkerEvents(thread, MarkerKind::kInterval));
         WriteLanes("marks", "marks",
                    MarkerEvents(thread, MarkerKind::kInstant));
-        WriteLanes("ranges", "stack", TracedEvents(thread));
         WriteLanes("calls", "CUDA calls", CallEvents(thread));
         WriteLanes("waits", "waits for GPU",
                    Blamed(thread.waits, {Style::kWait,
                                          stacks_.Use("Waiting for the GPU"),
                                          {},
                                          thread.id}));
+        WriteLanes("ranges", "stack", TracedEvents(thread));
       });
     });
   }
@@ -266,13 +266,18 @@ class PageTimelineWriter {
     for (const Sample* sample : thread.samples) {
       if (sample->state == ThreadState::kUnknown) traced.push_back(sample);
     }
+    std::set<StringId> ranges;
+    for (const Marker* marker : thread.markers) ranges.insert(marker->name);
+    bool only_repeats_ranges = true;
     PageEvents events;
     for (const StackSpan& span : SpansOf(traced, all)) {
-      const StringId name = stacks_.Use(all.Name(all[span.stack].frame));
-      events.push_back(
-          {span.start_ns, span.end_ns,
-           RowOf({Style::kRange, name, stacks_.Use(span.stack), thread.id})});
+      const StringId name = all.FunctionOf(all[span.stack].frame).name;
+      only_repeats_ranges &= ranges.count(name) != 0;
+      events.push_back({span.start_ns, span.end_ns,
+                        RowOf({Style::kRange, Name(name),
+                               stacks_.Use(span.stack), thread.id})});
     }
+    if (only_repeats_ranges) events.clear();
     return events;
   }
 
@@ -384,10 +389,11 @@ class PageTimelineWriter {
 
 }  // namespace
 
-void WritePageTimeline(const Profile& profile, PageStacks& stacks,
-                       JsonStream& json, ColumnStore& columns) {
+void WritePageTimeline(const Profile& profile, size_t max_events,
+                       PageStacks& stacks, JsonStream& json,
+                       ColumnStore& columns) {
   json.ObjectField("timeline", [&] {
-    PageTimelineWriter(profile, stacks, json, columns).Write();
+    PageTimelineWriter(profile, max_events, stacks, json, columns).Write();
   });
 }
 

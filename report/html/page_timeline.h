@@ -10,8 +10,9 @@ namespace prof {
 
 // Writes the field "timeline": for each device and thread, lanes of events that
 // do not overlap, so that the page finds what is in view by binary search.
-void WritePageTimeline(const Profile& profile, PageStacks& stacks,
-                       JsonStream& json, ColumnStore& columns);
+void WritePageTimeline(const Profile& profile, size_t max_events,
+                       PageStacks& stacks, JsonStream& json,
+                       ColumnStore& columns);
 
 }  // namespace prof
 

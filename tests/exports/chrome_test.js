@@ -114,9 +114,15 @@ test("a real trace has the report's totals, and all its arrows", inputs.NEEDS_TR
   for (const [from, to] of flows) assert.equal(from.args.correlation, to.args.correlation);
 });
 
+test("slices that meet at a fraction of a microsecond still nest", inputs.NEEDS_TRACE, async () => {
+  const { file, report } = inputs.exportWithReport(inputs.tracePath("h100_bert"), "chrome");
+  const { ops, inCategory } = await load(file);
+  assert.equal(length(ops), report.totals.gpu_time);
+  assert.ok(inCategory(/stack/).some(({ ts }) => ts % 1 !== 0));
+});
+
 test("a real recording has the report's totals", async () => {
   const { file, report } = inputs.exportWithReport(inputs.record(), "chrome");
-  // The engine ends slices by adding doubles, so it misjudges how nanoseconds nest.
   const { traceEvents } = JSON.parse(fs.readFileSync(file, "utf8"));
   assert.ok(report.totals.wall > 0);
   assert.equal(length(traceEvents.filter(({ cat }) => cat === "state")), report.totals.wall);

@@ -17,6 +17,7 @@
 #include "formats/output/json_stream.h"
 #include "formats/tracks/lane_packer.h"
 #include "formats/tracks/viewer_ids.h"
+#include "report/html/html_report.h"
 #include "tests/support/files.h"
 
 namespace prof {
@@ -33,18 +34,23 @@ Profile OneStack() {
   return profile;
 }
 
-template <typename T>
-std::string JsonOf(const T& value) {
+template <typename Write>
+std::string WrittenBy(const Write& write) {
   char* bytes = nullptr;
   size_t size = 0;
   std::FILE* stream = open_memstream(&bytes, &size);
   Output output(stream, Output::Encoding::kPlain);
-  JsonStream(output).Value(value);
+  write(output);
   EXPECT_EQ(output.Finish(), 0);
   std::fclose(stream);
   std::string text(bytes, size);
   std::free(bytes);
   return text;
+}
+
+template <typename T>
+std::string JsonOf(const T& value) {
+  return WrittenBy([&](Output& output) { JsonStream(output).Value(value); });
 }
 
 TEST(Export, AnUnknownFormatListsTheKnownOnes) {
@@ -96,6 +102,22 @@ TEST(Export, NamesWhatCannotBeWritten) {
               HasSubstr("absent/x': No such file"));
   EXPECT_THAT(ExportToFile(OneStack(), {}, "/dev/full").ToString(),
               HasSubstr("No space left"));
+}
+
+TEST(HtmlReport, CutsATimelineThatIsTooLongAndSaysWhere) {
+  Profile profile;
+  profile.end_ns = profile.duration_ns = 100;
+  const ThreadId thread =
+      profile.timeline.Add(Thread{profile.timeline.Add(Process{7}), 7});
+  for (int64_t ns = 0; ns < 100; ns += 10) {
+    profile.timeline.markers.push_back({ns, ns, {thread}});
+  }
+  HtmlOptions options;
+  options.max_events = 4;
+  const std::string page = WrittenBy(
+      [&](Output& output) { WriteHtmlReport(profile, options, output); });
+  EXPECT_NE(page.find(R"("cut":true,"endNs":40,)"), std::string::npos);
+  EXPECT_NE(page.find(R"("depth":0,"count":4,)"), std::string::npos);
 }
 
 TEST(JsonStream, WritesTimesExactly) {

@@ -56,8 +56,10 @@ export function exportWithReport(input, format, extension = format) {
   return { file, report: JSON.parse(run("cli/prof", ["report", input, "--json"])) };
 }
 
+export const tracePath = (name) => path.join(process.env.LIBPROF_TRACES ?? "", `${name}.json.gz`);
+
 /** A real PyTorch trace, with copies, waits and several streams. */
-export const TRACE = path.join(process.env.LIBPROF_TRACES ?? "", "a100_simple_add.json.gz");
+export const TRACE = tracePath("a100_simple_add");
 export const NEEDS_TRACE = { skip: !fs.existsSync(TRACE) && "LIBPROF_TRACES has no traces" };
 
 /** Records a real program that computes and sleeps. */

@@ -64,7 +64,7 @@ export function gpuActivity(rows) {
   );
   return stackedChart([
     ["kernel", busy],
-    ["gap", idle],
+    ["gap-soft", idle],
   ]);
 }
 
@@ -80,7 +80,7 @@ export function cpuActivity(rows, ids) {
   }
   return stackedChart(
     ["running", "stalled", "suspended"].map((state) => [
-      state,
+      state === "suspended" ? "suspended-soft" : state,
       sharesOverTime(rows, threads, "samples", [state]),
     ]),
   );

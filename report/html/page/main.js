@@ -133,7 +133,7 @@ class ReportFrame {
 
 /** @param {import("./data.js").Page} page */
 function heading({ report, json }) {
-  const name = json.processes[1] ?? "Empty profile";
+  const name = report.processes[0]?.name || (json.processes[1] ?? "Empty profile");
   document.title = `${clip(name, 60)} · libprof`;
   const facts = [
     formatTime(report.duration_ns),

@@ -11,6 +11,8 @@ import { siteView, sourceView } from "./stack_view.js";
 
 // Few enough to be taken in at a glance; the other views have the rest.
 const SUMMARY_ROWS = 4;
+// Those of two large machines.
+const SUMMARY_GPUS = 16;
 
 /** The metrics that get a list of top sites: a title and a colour for each. */
 const CAUSES = {
@@ -27,7 +29,7 @@ const CAUSES = {
 };
 
 /** @param {JsonReport} report */
-function headline({ devices, duration_ns, totals, threads }) {
+function headline({ devices, duration_ns, totals, threads, processes }) {
   const parts = [];
   if (devices.length > 0) {
     const shares = devices.map(({ busy_ns, idle_ns }) => busy_ns / (busy_ns + idle_ns || 1));
@@ -37,7 +39,7 @@ function headline({ devices, duration_ns, totals, threads }) {
     parts.push(
       `${subject} busy for `,
       h("b", {}, least === most ? most : `${least} to ${most}`),
-      ` of ${formatTime(duration_ns)}. `,
+      processes.length > 1 ? " of the time. " : ` of ${formatTime(duration_ns)}. `,
     );
     const waiting = threads.filter((thread) => thread.totals.cpu_idle).length;
     if (waiting > 0) {
@@ -76,14 +78,22 @@ function gauge(name, parts, whole, text) {
   );
 }
 
+/** @param {JsonReport["processes"]} processes @param {number} pid */
+function ownerPrefix(processes, pid) {
+  const [process, namesake] = processes.filter((other) => other.pid === pid);
+  if (processes.length === 1) return "";
+  return process?.rank === undefined || namesake ? `pid ${pid}, ` : `rank ${process.rank}, `;
+}
+
 /** @param {JsonReport} report @param {TimelineRows} timeline */
 function gpuGauges({ devices, processes }, timeline) {
-  const rows = devices.map(({ id, pid, name, busy_ns, idle_ns, communication_only_ns = 0 }) => {
-    const rank = processes.find((process) => process.pid === pid)?.rank;
-    const owner =
-      processes.length === 1 ? "" : rank === undefined ? `pid ${pid}, ` : `rank ${rank}, `;
+  /** @param {JsonReport["devices"][0]} device */
+  const rankOf = (device) => processes.find(({ pid }) => pid === device.pid)?.rank ?? 0;
+  const shown = [...devices].sort((a, b) => rankOf(a) - rankOf(b)).slice(0, SUMMARY_GPUS);
+  const rest = devices.length - shown.length;
+  const rows = shown.map(({ id, pid, name, busy_ns, idle_ns, communication_only_ns = 0 }) => {
     return gauge(
-      `${owner}GPU ${id}${name && `: ${name}`}`,
+      `${ownerPrefix(processes, pid)}GPU ${id}${name && `: ${name}`}`,
       [
         ["kernel", busy_ns - communication_only_ns],
         ["copy", communication_only_ns],
@@ -103,19 +113,20 @@ function gpuGauges({ devices, processes }, timeline) {
   return [
     h("header", {}, h("h2", {}, "GPU"), legend(colours)),
     h("ul", { class: "gauges" }, rows, gpuActivity(timeline)),
+    rest > 0 && h("p", { class: "aside" }, `and ${plural(rest, "other GPU")}`),
   ];
 }
 
 /** @param {JsonReport} report @param {TimelineRows} timeline */
-function cpuGauges({ threads, totals, duration_ns }, timeline) {
+function cpuGauges({ processes, threads, totals, duration_ns }, timeline) {
   // An imported trace knows only when its threads waited for the GPU.
   const metric = totals.wall ? "cpu" : "cpu_idle";
   const busiest = threads
     .filter((thread) => thread.totals.wall || thread.totals.cpu_idle)
     .sort((a, b) => (b.totals[metric] ?? 0) - (a.totals[metric] ?? 0));
-  const rows = busiest.slice(0, SUMMARY_ROWS).map(({ name, tid, totals: own }) => {
+  const rows = busiest.slice(0, SUMMARY_ROWS).map(({ name, pid, tid, totals: own }) => {
     const { wall = 0, cpu = 0, stalled = 0, suspended = 0, cpu_idle = 0 } = own;
-    name ||= `thread ${tid}`;
+    name = ownerPrefix(processes, pid) + (name || `thread ${tid}`);
     return wall
       ? gauge(
           name,
@@ -127,12 +138,7 @@ function cpuGauges({ threads, totals, duration_ns }, timeline) {
           wall,
           `${formatShare(cpu, wall)} running`,
         )
-      : gauge(
-          name,
-          [["wait", cpu_idle]],
-          duration_ns,
-          `${formatShare(cpu_idle, duration_ns)} waiting`,
-        );
+      : gauge(name, [["wait", cpu_idle]], duration_ns, `${formatTime(cpu_idle)} waiting`);
   });
   const ids = busiest.slice(0, SUMMARY_ROWS).map((thread) => threads.indexOf(thread) + 1);
   const rest = busiest.length - rows.length;
@@ -274,7 +280,12 @@ function requestsView(page, open) {
   return h(
     "section",
     { class: "card" },
-    h("h2", {}, plural(requests.count, "request")),
+    h(
+      "header",
+      {},
+      h("h2", {}, plural(requests.count, "request")),
+      h("span", { class: "aside" }, `ranges named ${clip(requests.range, 80)}`),
+    ),
     line(
       "During requests",
       requests.inside_ns,
@@ -321,8 +332,8 @@ export function summaryView(page, timeline, open) {
     { class: "sheet" },
     headline(report),
     h("div", { class: "pair" }, sides),
-    requestsView(page, open),
     findingsView(page),
+    requestsView(page, open),
     h(
       "div",
       { class: "pair" },

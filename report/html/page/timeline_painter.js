@@ -73,7 +73,13 @@ export class TimelinePainter {
     view.box(themeColour("line"), 0, AXIS_HEIGHT - 1, view.width, 1);
     for (const ns of this.ticks()) {
       view.box(themeColour("line"), this.x(ns), AXIS_HEIGHT - 8, 1, 8);
-      view.label(formatInstant(ns, this.tickStep()), this.x(ns) + 4, AXIS_HEIGHT / 2, 120, "muted");
+      view.label(
+        formatInstant(ns, this.tickStep()),
+        this.x(ns) + 4,
+        AXIS_HEIGHT / 2,
+        view.width - this.x(ns) - 6,
+        "muted",
+      );
     }
   }
 

@@ -35,14 +35,13 @@ export class TimelineRows {
     this.lanes = new Map();
     /** @type {Map<CounterJson, {times: Float64Array, low: number, high: number}>} */
     this.counters = new Map();
-    /** @type {Set<GroupJson>} */
-    this.unfolded = new Set();
     /** @param {GroupJson} group */
     const rank = ({ thread, lanes }) =>
       thread === undefined ? 0 : lanes.some(({ kind }) => kind === "calls") ? 1 : 2;
     this.groups = this.json.groups
       .filter(({ lanes }) => lanes.length > 0)
       .sort((a, b) => rank(a) - rank(b));
+    this.unfolded = new Set(this.groups.filter(({ thread }) => thread !== undefined).slice(0, 1));
     /** @type {TimelineRow[]} */
     this.rows = [];
     this.height = 0;
@@ -161,7 +160,7 @@ export class TimelineRows {
     const { page } = this;
     const { name, stack } = this.describe(event);
     const { kind } = event.lane.json;
-    if (kind === "samples" && stack !== 0) return page.shortName(page.functionAt(stack));
+    if (kind === "samples" && stack !== 0) return page.shorten(page.siteOf(stack).function);
     const [main] = kind === "gaps" || kind === "waits" ? this.causes(event) : [];
     if (!main) return page.shorten(name);
     const site = page.siteOf(main.stack);
