@@ -23,7 +23,7 @@ async function load(file) {
     threads.filter(({ tree }) => tree).map(({ name, tree }) => [name, [...tree.roots]]),
   );
   const flatten = (nodes) => nodes.flatMap(({ entry, children }) => [entry, ...flatten(children)]);
-  const slices = flatten(Object.values(tracks).flat());
+  const slices = flatten(threads.flatMap(({ tree }) => [...(tree?.roots ?? [])]));
   // The engine leaves out a slice that does not nest.
   assert.equal(
     slices.filter(({ ph }) => ph === "X").length,
@@ -123,7 +123,7 @@ test("slices that meet at a fraction of a microsecond still nest", inputs.NEEDS_
 
 test("a real recording has the report's totals", async () => {
   const { file, report } = inputs.exportWithReport(inputs.record(), "chrome");
-  const { traceEvents } = JSON.parse(fs.readFileSync(file, "utf8"));
+  const { inCategory } = await load(file);
   assert.ok(report.totals.wall > 0);
-  assert.equal(length(traceEvents.filter(({ cat }) => cat === "state")), report.totals.wall);
+  assert.equal(length(inCategory(/state/)), report.totals.wall);
 });
