@@ -23,6 +23,7 @@
 #define PROF_CUDA_H_
 
 #include "prof/base.h"
+#include "prof/markers.h"
 
 /* The same types as cudaStream_t and CUstream, and cudaEvent_t and CUevent. */
 typedef struct CUstream_st* prof_cuda_stream;
@@ -66,8 +67,24 @@ PROF_API prof_status prof_cuda_end(void);
 PROF_API prof_status prof_cuda_event_recorded(prof_cuda_stream stream,
                                               prof_cuda_event event);
 
+#ifdef PROF_DISABLE
+/* As in markers.h: checked, but neither evaluated nor linked. */
+#define prof_cuda_begin_kernel(...) \
+  prof_disabled_status(sizeof(prof_cuda_begin_kernel(__VA_ARGS__)))
+#define prof_cuda_begin_copy(...) \
+  prof_disabled_status(sizeof(prof_cuda_begin_copy(__VA_ARGS__)))
+#define prof_cuda_begin_set(...) \
+  prof_disabled_status(sizeof(prof_cuda_begin_set(__VA_ARGS__)))
+#define prof_cuda_begin_stream_wait(...) \
+  prof_disabled_status(sizeof(prof_cuda_begin_stream_wait(__VA_ARGS__)))
+#define prof_cuda_begin_event_wait(...) \
+  prof_disabled_status(sizeof(prof_cuda_begin_event_wait(__VA_ARGS__)))
+#define prof_cuda_event_recorded(...) \
+  prof_disabled_status(sizeof(prof_cuda_event_recorded(__VA_ARGS__)))
+#define prof_cuda_begin_device_wait() prof_disabled_status(0)
+#define prof_cuda_end() prof_disabled_status(0)
+#elif defined(CUDA_API_PER_THREAD_DEFAULT_STREAM)
 /* Under nvcc's --default-stream per-thread, stream 0 is the thread's own. */
-#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
 static inline prof_cuda_stream prof_cuda_own_stream(prof_cuda_stream stream) {
   return stream ? stream : (prof_cuda_stream)2;
 }

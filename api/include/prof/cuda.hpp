@@ -16,10 +16,15 @@
 // Inlined even without optimisation, since what stream 0 means can differ from
 // one source file to the next.
 #define PROF_CUDA_FACTORY_ \
-  [[nodiscard]] __attribute__((always_inline, artificial)) static
+  [[nodiscard]] __attribute__((always_inline, artificial)) static inline
 
 namespace prof {
 inline namespace v1 {
+#ifdef PROF_DISABLE
+inline namespace disabled {
+#else
+inline namespace enabled {
+#endif
 
 class CudaScope {
  public:
@@ -62,6 +67,7 @@ class CudaScope {
   prof_status status_;
 };
 
+}  // namespace enabled
 }  // namespace v1
 }  // namespace prof
 

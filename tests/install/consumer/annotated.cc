@@ -6,4 +6,5 @@ int main() {
   prof_range_push("step");
   prof_mark("here");
   prof_range_pop();
+  const auto scope = prof::CudaScope::DeviceWait();
 }
