@@ -43,7 +43,7 @@ double EmptyToolLaunchNs() {
 }  // namespace
 
 std::vector<Row> BenchmarkRows() {
-  return {{"gpu/own work per launch, 32 frames (simulated CUDA)",
+  return {{"gpu/own work on the launching thread, 32 frames (simulated CUDA)",
            "ns",
            {"libprof", [] { return LaunchNs("cupti") - EmptyToolLaunchNs(); }},
            {{"whole launch, empty CUPTI tool", EmptyToolLaunchNs}},
