@@ -2,7 +2,7 @@
 
 import ctypes
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Literal, TypedDict, Unpack, get_type_hints
 
@@ -58,7 +58,7 @@ def _field_value(name: str, value: object) -> object:
     return encode(os.fspath(value)) if isinstance(value, str | os.PathLike) else value
 
 
-def _to_struct(options: Options) -> _structs.Options:
+def _to_struct(options: Mapping[str, object]) -> _structs.Options:
     struct = _structs.Options(ctypes.sizeof(_structs.Options))
     for name, value in options.items():
         field = _field_value(name, value)
@@ -75,7 +75,8 @@ def _to_struct(options: Options) -> _structs.Options:
     return struct
 
 
-def start(**options: Unpack[Options]) -> None:
+# The two ignores are for mypy before 1.7, which calls Unpack experimental.
+def start(**options: Unpack[Options]) -> None:  # type: ignore[misc]
     """Starts recording every thread of the process."""
     check(library().prof_start(ctypes.byref(_to_struct(options))))
 
@@ -111,7 +112,7 @@ class Recording:
 
 
 @contextmanager
-def record(**options: Unpack[Options]) -> Iterator[Recording]:
+def record(**options: Unpack[Options]) -> Iterator[Recording]:  # type: ignore[misc]
     """Records the block."""
     recording = Recording()
     start(**options)
