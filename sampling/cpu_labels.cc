@@ -35,12 +35,12 @@ bool CpuLabels::MissedPerfTick(int64_t cpu_ns, bool restarted) const {
 void CpuLabels::PayKernelTime(int64_t end_cpu_ns) {
   if (end_cpu_ns <= labelled_ns_) return;
   const SitePtr site = kernel_sites_.Pay(end_cpu_ns - labelled_ns_);
-  awaits_kernel_site_ = awaits_kernel_site_ || !site;
+  if (!site) waiting_kernel_ns_ += end_cpu_ns - labelled_ns_;
   Extend(end_cpu_ns, site);
 }
 
 void CpuLabels::FillWaitingLabels(const SitePtr& site) {
-  if (!std::exchange(awaits_kernel_site_, false)) return;
+  if (std::exchange(waiting_kernel_ns_, 0) == 0) return;
   SitePtr neighbour = last_site_;
   for (auto label = labels_.rbegin(); label != labels_.rend(); ++label) {
     if (!label->site) label->site = site ? site : neighbour;

@@ -31,6 +31,8 @@ class CpuLabels {
   void Force(int64_t cpu_ns);
   // Whether a tick is long overdue, as in one long system call.
   bool IsOverdue(int64_t cpu_ns) const;
+  // Whether time in the kernel has piled up that the timer has not yet met.
+  bool AwaitsKernelTick() const { return waiting_kernel_ns_ > 2 * timer_ns_; }
 
   // The first label that ends at or after `cpu_ns`, or null if there is none
   // yet. Forgets those before it.
@@ -49,7 +51,7 @@ class CpuLabels {
   int64_t labelled_ns_;
   int64_t timer_ns_;
   SiteLedger kernel_sites_;
-  bool awaits_kernel_site_ = false;
+  int64_t waiting_kernel_ns_ = 0;
   int64_t any_tick_ns_;
 
   // The last tick other than a kernel tick.

@@ -11,7 +11,7 @@ constexpr size_t kMaxAccounts = 8;
 // Bounds what chance in one phase of a program can carry into the next.
 constexpr int64_t kMaxBalanceSightings = 3;
 // A site that this many sightings have missed is no longer in use.
-constexpr int64_t kExpirySightings = 16;
+constexpr int64_t kExpirySightings = 64;
 
 bool SamePlace(const SampleSite& a, const SampleSite& b) {
   return a.stack == b.stack && a.stand_in == b.stand_in && a.scope == b.scope &&

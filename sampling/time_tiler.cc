@@ -292,7 +292,9 @@ void TimeTiler::EmitOpenSpan(Sink sink) {
 void TimeTiler::Flush(Sink sink) {
   if (sleep_) return Settle(sink);
   const bool lost_sight =
-      (labels_.IsOverdue(cpu_ns_) || !ticked_since_sleep_) && !signal_blocked_;
+      (labels_.IsOverdue(cpu_ns_) || labels_.AwaitsKernelTick() ||
+       !ticked_since_sleep_) &&
+      !signal_blocked_;
   Resolve(time_ns_ - (lost_sight ? kLongPatienceNs : kPatienceNs), sink);
   EmitOpenSpan(sink);
 }

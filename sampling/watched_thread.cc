@@ -21,6 +21,7 @@ constexpr double kFullRateSleepShare = 0.05;
 // The end of a long sleep, or of a long run, is found to within this part of
 // its length.
 constexpr int64_t kSleepBackoff = 8;
+constexpr int64_t kCrowdedSleepBackoff = 2;
 // After this many ticks' worth of CPU time in silence, the signal mask is read.
 constexpr int64_t kSilentTicks = 3;
 // Threads are mostly named as they start, and seldom renamed.
@@ -166,6 +167,7 @@ void WatchedThread::ReadState(ThreadEvent& look, bool may_be_asleep) {
   if (state.sp == 0) lookout_.NoteMissingSleepStacks();
   look.kind = ThreadEvent::Kind::kAsleep;
   fell_asleep_ns_ = look.time_ns;
+  ++sleeps_seen_;
   // If that is lost, the next look must not take it as known.
   asleep_ = lookout_.Push(look, {stack, words});
 }
@@ -278,8 +280,13 @@ int64_t WatchedThread::IntervalNs(int64_t longest_ns) const {
   if (asleep_) {
     // One that has been asleep since it was found is most likely idle.
     if (cpu_ns_ == first_cpu_ns_ && intake.UsesTimers()) return longest_ns;
-    return std::clamp((looked_ns_ - fell_asleep_ns_) / kSleepBackoff,
-                      shortest_ns, longest_ns);
+    // So is one of a crowd in its first sleep, and a crowd gets less precision.
+    const int64_t crowding_ns = longest_ns - pace.steady_look_ns;
+    const int64_t backoff =
+        crowding_ns > 0 ? kCrowdedSleepBackoff : kSleepBackoff;
+    return std::clamp(
+        (looked_ns_ - fell_asleep_ns_) / backoff,
+        std::max(shortest_ns, sleeps_seen_ == 1 ? crowding_ns : 0), longest_ns);
   }
   // Young threads are waiting for their perf event.
   if (!perf_ && lookout_.may_use_perf() && !signal_blocked_ &&

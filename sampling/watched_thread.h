@@ -67,6 +67,7 @@ class WatchedThread {
   bool asleep_ = false;
   bool ended_ = false;
   int64_t fell_asleep_ns_ = 0;
+  int64_t sleeps_seen_ = 0;
   double recent_sleep_ns_ = 0;
 
   int64_t heard_tick_ns_ = 0;

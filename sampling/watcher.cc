@@ -12,11 +12,11 @@
 namespace prof {
 namespace {
 
-// A look at an idle thread takes about 1 us, so looks that are this far apart
-// for each thread use 0.5% of a core.
-constexpr int64_t kIdleLookNsPerThread = 200'000;
-// But a crash must lose less than a second of their sleep.
-constexpr int64_t kLongestLookNs = 400 * kNsPerMs;
+// A look at an idle thread and the sample that it yields take about 4 us, so
+// looks that are this far apart for each thread use under 1% of a core.
+constexpr int64_t kIdleLookNsPerThread = 500'000;
+// But a crash loses their sleep since the last one.
+constexpr int64_t kLongestLookNs = kNsPerSecond;
 // Listing costs about as much for each thread as a look.
 constexpr int64_t kListNsPerThread = 500'000;
 // Catches a thread that began just as another ended, which the count hides.

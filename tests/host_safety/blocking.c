@@ -62,8 +62,8 @@ SCENARIO(own_signals_interrupt) {
     timer_t timer;
     int ends[2];
     char byte;
-    CHECK(pipe(ends) == 0 &&
-          timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
+    CHECK(pipe(ends) == 0);
+    CHECK(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
     timer_settime(timer, 0, &often, NULL);
     spin_us(20000);
     CHECK(poll(NULL, 0, 60000) == -1 && errno == EINTR);

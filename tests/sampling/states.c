@@ -25,7 +25,7 @@ int openat(int folder, const char* path, int flags, ...) {
   return (int)syscall(SYS_openat, folder, path, flags, mode);
 }
 
-struct account {
+struct Account {
   const char* name;
   void (*round)(void);
   int64_t created_ns, wall_ns, cpu_ns;
@@ -54,7 +54,7 @@ NAMED static void idle_round(void) {
 }
 
 static void* run_rounds(void* argument) {
-  struct account* account = argument;
+  struct Account* account = argument;
   pthread_setname_np(pthread_self(), account->name);
   while (now_ns() < end_ns - 2000000) account->round();
   FILE* file = fopen("/proc/thread-self/schedstat", "r");
@@ -65,7 +65,7 @@ static void* run_rounds(void* argument) {
   return NULL;
 }
 
-static void run_accounts(struct account* accounts, int count, int64_t ms) {
+static void run_accounts(struct Account* accounts, int count, int64_t ms) {
   cpu_set_t one_core;
   CPU_ZERO(&one_core);
   CPU_SET(sched_getcpu(), &one_core);
@@ -79,7 +79,7 @@ static void run_accounts(struct account* accounts, int count, int64_t ms) {
   printf("{\"threads\": [");
   for (int i = 0; i < count; ++i) {
     join_thread(threads[i]);
-    const struct account* each = &accounts[i];
+    const struct Account* each = &accounts[i];
     printf(
         "%s{\"name\": \"%s\", \"wall\": %lld, \"cpu\": %lld, \"stalled\": "
         "%lld}",
@@ -90,7 +90,7 @@ static void run_accounts(struct account* accounts, int count, int64_t ms) {
 }
 
 SCENARIO(mixed_states) {
-  struct account accounts[] = {{"busy", busy_round},
+  struct Account accounts[] = {{"busy", busy_round},
                                {"restless", restless_round},
                                {"two-sleeps", two_sleeps_round},
                                {"idle", idle_round}};
@@ -98,7 +98,7 @@ SCENARIO(mixed_states) {
 }
 
 SCENARIO(four_to_a_core) {
-  struct account accounts[] = {{"a", busy_round},
+  struct Account accounts[] = {{"a", busy_round},
                                {"b", busy_round},
                                {"c", busy_round},
                                {"d", busy_round}};
@@ -164,18 +164,20 @@ NAMED static void* idler(void* unused) {
   return unused;
 }
 
-/* Prints the CPU time of all threads but the caller's for a second or more. */
+/* Half of the threads begin before the recording. Prints the share of a core
+ * that all threads but the caller's use. */
 SCENARIO(idle_crowd) {
   sem_init(&done, 0, 0);
   pthread_attr_t small;
   pthread_attr_init(&small);
   pthread_attr_setstacksize(&small, 1 << 16);
+  const int early = atoi(argv[0]) / 2;
   for (int i = atoi(argv[0]); i > 0; --i) {
+    if (i == early) start_recording();
     pthread_t thread;
     CHECK(pthread_create(&thread, &small, idler, NULL) == 0);
   }
   for (int i = atoi(argv[0]); i > 0; --i) CHECK(sem_wait(&done) == 0);
-  start_recording();
   sleep_us(2000000);
   const int64_t start_ns = now_ns();
   const int64_t others_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_ns();

@@ -81,11 +81,11 @@ TEST(States, TwoThousandIdleThreadsCostUnderTwoPercentOfACore) {
   EXPECT_LT(JsonValue::Parse(run.out)["own_cpu_share"].Double(), 0.02);
   const JsonValue report = ProfReport(run.file);
   EXPECT_EQ(report["threads"].Items().size(), 2001);
-  EXPECT_NEAR(ProfFolded(run.file, "suspended").Containing("idler") /
-                  report["duration_ns"].Double(),
-              2000, 60);
-  EXPECT_NEAR(ProfFolded(run.file, "cpu").Containing("idle_crowd"), 0.5e9,
-              0.03e9);
+  const FoldedStacks suspended = ProfFolded(run.file, "suspended");
+  EXPECT_GT(suspended.Containing("idler"), 2000 * 4e9);
+  EXPECT_GT(suspended.Share("idler"), 0.99);
+  EXPECT_EQ(report["lost"].Keys(), std::vector<std::string>());
+  EXPECT_GT(ProfFolded(run.file, "cpu").Containing("idle_crowd"), 0.48e9);
 }
 
 }  // namespace

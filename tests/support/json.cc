@@ -1,52 +1,95 @@
 #include "tests/support/json.h"
 
-#include <rapidjson/document.h>
+// Not document.h, which newer compilers refuse in RapidJSON's last release.
+#include <rapidjson/reader.h>
 #include <rapidjson/stringbuffer.h>
 #include <rapidjson/writer.h>
 
+#include <cstdlib>
 #include <stdexcept>
 
 namespace prof {
-namespace {
 
-const rapidjson::Value& Unwrap(const void* value) {
-  static const rapidjson::Value kNull;
-  return value ? *static_cast<const rapidjson::Value*>(value) : kNull;
-}
+struct JsonValue::Node {
+  rapidjson::Type type;
+  std::string text;  // A string, or how a number or a word is spelled.
+  std::vector<std::string> keys;
+  std::vector<JsonValue> children;
+};
 
-}  // namespace
+class JsonValue::Builder
+    : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Builder> {
+ public:
+  using Size = rapidjson::SizeType;
+
+  bool Null() { return Add(rapidjson::kNullType, "null"); }
+  bool Bool(bool value) {
+    return value ? Add(rapidjson::kTrueType, "true")
+                 : Add(rapidjson::kFalseType, "false");
+  }
+  bool RawNumber(const char* text, Size size, bool /*copy*/) {
+    return Add(rapidjson::kNumberType, {text, size});
+  }
+  bool String(const char* text, Size size, bool /*copy*/) {
+    return Add(rapidjson::kStringType, {text, size});
+  }
+  bool Key(const char* text, Size size, bool /*copy*/) {
+    open_.back()->keys.emplace_back(text, size);
+    return true;
+  }
+  bool StartObject() { return Open(rapidjson::kObjectType); }
+  bool StartArray() { return Open(rapidjson::kArrayType); }
+  bool EndObject(Size count) { return EndArray(count); }
+  bool EndArray(Size /*count*/) {
+    open_.pop_back();
+    return true;
+  }
+
+  JsonValue root() const { return top_.children.at(0); }
+
+ private:
+  bool Add(rapidjson::Type type, std::string text) {
+    open_.back()->children.emplace_back().node_ =
+        std::make_shared<Node>(Node{type, std::move(text)});
+    return true;
+  }
+
+  bool Open(rapidjson::Type type) {
+    Add(type, "");
+    open_.push_back(open_.back()->children.back().node_.get());
+    return true;
+  }
+
+  Node top_{rapidjson::kArrayType};
+  std::vector<Node*> open_{&top_};
+};
 
 JsonValue JsonValue::Parse(const std::string& text) {
-  auto document = std::make_shared<rapidjson::Document>();
-  document->Parse<rapidjson::kParseValidateEncodingFlag>(text.data(),
-                                                         text.size());
-  if (document->HasParseError()) {
+  Builder builder;
+  rapidjson::StringStream stream(text.c_str());
+  const rapidjson::ParseResult result =
+      rapidjson::Reader()
+          .Parse<rapidjson::kParseValidateEncodingFlag |
+                 rapidjson::kParseNumbersAsStringsFlag>(stream, builder);
+  if (result.IsError() || stream.Tell() != text.size()) {
     throw std::runtime_error("not JSON at byte " +
-                             std::to_string(document->GetErrorOffset()) + ": " +
+                             std::to_string(result.Offset()) + ": " +
                              text.substr(0, 2000));
   }
-  JsonValue root;
-  root.value_ = static_cast<const rapidjson::Value*>(document.get());
-  root.document_ = document;
-  return root;
-}
-
-JsonValue JsonValue::Child(const void* value) const {
-  JsonValue child = *this;
-  child.value_ = value;
-  return child;
+  return builder.root();
 }
 
 JsonValue JsonValue::operator[](const std::string& key) const {
-  const rapidjson::Value& value = Unwrap(value_);
-  if (!value.IsObject() || !value.HasMember(key.c_str())) return {};
-  return Child(&value[key.c_str()]);
+  for (size_t i = 0; node_ && i < node_->keys.size(); ++i) {
+    if (node_->keys[i] == key) return node_->children[i];
+  }
+  return {};
 }
 
 JsonValue JsonValue::operator[](size_t index) const {
-  const rapidjson::Value& value = Unwrap(value_);
-  if (!value.IsArray() || index >= value.Size()) return {};
-  return Child(&value[static_cast<rapidjson::SizeType>(index)]);
+  const bool is_there = node_ && node_->type == rapidjson::kArrayType &&
+                        index < node_->children.size();
+  return is_there ? node_->children[index] : JsonValue();
 }
 
 JsonValue JsonValue::Find(const std::string& key,
@@ -58,45 +101,50 @@ JsonValue JsonValue::Find(const std::string& key,
 }
 
 std::vector<JsonValue> JsonValue::Items() const {
-  std::vector<JsonValue> items;
-  const rapidjson::Value& value = Unwrap(value_);
-  if (!value.IsArray()) return items;
-  for (const auto& item : value.GetArray()) items.push_back(Child(&item));
-  return items;
+  if (!node_ || node_->type != rapidjson::kArrayType) return {};
+  return node_->children;
 }
 
 std::vector<std::string> JsonValue::Keys() const {
-  std::vector<std::string> keys;
-  const rapidjson::Value& value = Unwrap(value_);
-  if (!value.IsObject()) return keys;
-  for (const auto& member : value.GetObject()) {
-    keys.emplace_back(member.name.GetString(), member.name.GetStringLength());
-  }
-  return keys;
+  return node_ ? node_->keys : std::vector<std::string>();
 }
 
 int64_t JsonValue::Int() const {
-  const rapidjson::Value& value = Unwrap(value_);
-  return value.IsInt64() ? value.GetInt64() : static_cast<int64_t>(Double());
+  if (!node_ || node_->type != rapidjson::kNumberType) return 0;
+  return static_cast<int64_t>(strtold(node_->text.c_str(), nullptr));
 }
 
 double JsonValue::Double() const {
-  return Unwrap(value_).IsNumber() ? Unwrap(value_).GetDouble() : 0;
+  if (!node_ || node_->type != rapidjson::kNumberType) return 0;
+  return strtod(node_->text.c_str(), nullptr);
 }
 
-bool JsonValue::Bool() const { return Unwrap(value_).IsTrue(); }
+bool JsonValue::Bool() const {
+  return node_ && node_->type == rapidjson::kTrueType;
+}
 
 std::string JsonValue::String() const {
-  const rapidjson::Value& value = Unwrap(value_);
-  if (!value.IsString()) return "";
-  return {value.GetString(), value.GetStringLength()};
+  return node_ && node_->type == rapidjson::kStringType ? node_->text : "";
 }
 
 std::string JsonValue::Dump() const {
-  rapidjson::StringBuffer buffer;
-  rapidjson::Writer<rapidjson::StringBuffer> writer(buffer);
-  Unwrap(value_).Accept(writer);
-  return buffer.GetString();
+  const auto quote = [](const std::string& text) -> std::string {
+    rapidjson::StringBuffer buffer;
+    rapidjson::Writer<rapidjson::StringBuffer>(buffer).String(
+        text.data(), static_cast<rapidjson::SizeType>(text.size()));
+    return buffer.GetString();
+  };
+  if (!node_) return "null";
+  if (node_->type == rapidjson::kStringType) return quote(node_->text);
+  const bool is_object = node_->type == rapidjson::kObjectType;
+  if (!is_object && node_->type != rapidjson::kArrayType) return node_->text;
+  std::string text = is_object ? "{" : "[";
+  for (size_t i = 0; i < node_->children.size(); ++i) {
+    if (i > 0) text += ",";
+    if (is_object) text += quote(node_->keys[i]) + ":";
+    text += node_->children[i].Dump();
+  }
+  return text + (is_object ? "}" : "]");
 }
 
 }  // namespace prof

@@ -18,7 +18,7 @@ class JsonValue {
   // Throws if `text` is not JSON.
   static JsonValue Parse(const std::string& text);
 
-  bool exists() const { return value_ != nullptr; }
+  bool exists() const { return node_ != nullptr; }
   JsonValue operator[](const std::string& key) const;
   JsonValue operator[](size_t index) const;
   // The first item of an array whose member `key` is the string `text`.
@@ -34,10 +34,10 @@ class JsonValue {
   std::string Dump() const;
 
  private:
-  JsonValue Child(const void* value) const;
+  struct Node;
+  class Builder;
 
-  std::shared_ptr<const void> document_;
-  const void* value_ = nullptr;
+  std::shared_ptr<Node> node_;
 };
 
 }  // namespace prof

@@ -117,7 +117,7 @@ double GperftoolsUs() {
 }  // namespace
 
 std::vector<Row> BenchmarkRows() {
-  return {{"sampling/time in the handler per sample, 64 frames",
+  return {{"handler/time per sample, 64 frames",
            "us",
            {"libprof", LibprofUs},
            {{"gperftools", GperftoolsUs, 1.0 / 30}},
