@@ -118,6 +118,7 @@ absl::StatusOr<std::string> Report(ReportRequest& request,
   }
   request.input.load.keep_timeline =
       request.json || !(is_one_view || text.metric);
+  request.input.load.keep_brief_stacks = false;
   return ReportOnProfile(request, paths);
 }
 

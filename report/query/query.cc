@@ -4,8 +4,10 @@
 #include <map>
 #include <tuple>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "report/strings/names.h"
 #include "report/strings/printable.h"
 
@@ -16,6 +18,14 @@ constexpr std::string_view kUntracedName = "(untraced)";
 
 // Long enough for most qualified names, and short enough for a message.
 constexpr size_t kDescribedNameColumns = 60;
+
+bool IsCudaFunction(std::string_view name) {
+  if (!absl::ConsumePrefix(&name, "cuda") &&
+      !absl::ConsumePrefix(&name, "cu")) {
+    return false;
+  }
+  return !name.empty() && absl::ascii_isupper(name[0]);
+}
 
 Site SiteOfFrame(const StackTable& stacks, FrameId id) {
   Site site;
@@ -198,7 +208,10 @@ Site SiteOf(const StackTable& stacks, const Place& place) {
   site.operation = stacks.Name(place.op != FrameId{} ? place.op : place.api);
   site.state = stacks.Name(place.state);
   site.callee = WithoutPythonLocation(stacks.Name(place.callee));
-  if (site.operation.empty() && IsMpiFunction(site.callee)) {
+  // A sample inside a CUDA function belongs with the records of that call.
+  if (site.operation.empty() && IsCudaFunction(site.callee)) {
+    site.operation = site.callee;
+  } else if (site.operation.empty() && IsMpiFunction(site.callee)) {
     // Each function has a second name, for tools: PMPI_Wait is MPI_Wait.
     site.operation = site.callee.substr(
         absl::StartsWithIgnoreCase(site.callee, "p") ? 1 : 0);

@@ -100,6 +100,10 @@ TEST_F(QueryTest, ASiteLooksPastLibrariesButNotPastCallbacks) {
   EXPECT_EQ(SiteIn({Library("idle", "/lib/libgomp.so.1"),
                     Library("syscall", "/lib/libc.so.6")}),
             "idle");
+  EXPECT_EQ(SiteIn({{"main"}, Library("cudaFree", "/lib/libcudart.so.12")}),
+            "main (app.cc:1) > cudaFree");
+  EXPECT_EQ(SiteIn({{"main"}, Library("read@plt", "/bin/app")}),
+            "main (app.cc:1)");
   EXPECT_EQ(SiteIn({}), "(untraced)");
 }
 

@@ -36,7 +36,7 @@ constexpr const char* kSystemFunctionStarts[] = {
     "__libc_", "prof_cuda_",        "prof_range_"};
 
 bool IsSystemFunction(std::string_view name) {
-  return name == "_start" ||
+  return name == "_start" || absl::EndsWith(name, "@plt") ||
          std::any_of(
              std::begin(kSystemFunctionStarts), std::end(kSystemFunctionStarts),
              [&](const char* start) { return absl::StartsWith(name, start); });

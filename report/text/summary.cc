@@ -115,13 +115,14 @@ void WriteSummary(Page& page, const Profile& profile,
   WriteCpuLine(page, profile);
   for (const DeviceSummary& device : profile.devices)
     WriteDeviceLine(page, profile.timeline, device);
-  WriteAnswer(page, profile, Metric::kCpu, "Hottest", "in", options.sites);
+
   WriteAnswer(page, profile, Metric::kSyncWait, "Waiting",
               "for other ranks or threads in", options.sites);
   WriteAnswer(page, profile, Metric::kGpuIdleCause, "GPU idle", "due to",
               options.sites);
   WriteAnswer(page, profile, Metric::kCpuIdleCause, "CPU waits", "for",
               options.sites);
+  WriteAnswer(page, profile, Metric::kCpu, "Hottest", "in", options.sites);
   if (std::all_of(profile.costs.begin(), profile.costs.end(),
                   [](const auto& costs) { return costs.empty(); })) {
     page.Paragraph(

@@ -1,5 +1,9 @@
 // An MPI job in which rank 2 has more to do, so that the others wait for it.
+#if __has_include(<mpi.h>)
 #include <mpi.h>
+#else  // Without mpicc, as when linted: where Debian keeps it.
+#include <mpi/mpi.h>
+#endif
 
 // Work goes by the wall clock, so that the plant is as large on a busy machine.
 static __attribute__((noipa)) void refine_mesh(void) {
