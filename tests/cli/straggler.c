@@ -6,7 +6,7 @@
 #endif
 
 // Work goes by the wall clock, so that the plant is as large on a busy machine.
-static __attribute__((noipa)) void refine_mesh(void) {
+__attribute__((noinline)) void refine_mesh(void) {
   const double end = MPI_Wtime() + 0.25;
   while (MPI_Wtime() < end) {
     for (volatile int i = 0; i < 20000; ++i) {
@@ -14,7 +14,7 @@ static __attribute__((noipa)) void refine_mesh(void) {
   }
 }
 
-static __attribute__((noipa)) int exchange(int value) {
+__attribute__((noinline)) int exchange(int value) {
   int sum = 0;
   MPI_Allreduce(&value, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
   return sum;
