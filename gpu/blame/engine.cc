@@ -9,7 +9,7 @@
 namespace prof {
 namespace {
 
-Interval SaneInterval(int64_t start_ns, int64_t end_ns) {
+inline Interval SaneInterval(int64_t start_ns, int64_t end_ns) {
   return {SaneTime(start_ns), SaneTime(std::max(start_ns, end_ns))};
 }
 
@@ -44,10 +44,10 @@ void BlameEngine::Add(const GpuCall& call, const Timeline& tables) {
   const SiteId site = ledger_.CallSite(call.origin, call.name);
   ThreadHistory& thread = HistoryOf(call.origin.thread);
   thread.launches |= call.is_launch;
-  thread.AddCall({interval, site, false,
-                  IsSync(call.kind) ? CallEffect::kCloses
-                  : call.is_launch  ? CallEffect::kOpens
-                                    : CallEffect::kNone});
+  thread.AddCall(interval, site,
+                 IsSync(call.kind) ? CallEffect::kCloses
+                 : call.is_launch  ? CallEffect::kOpens
+                                   : CallEffect::kNone);
   ++added_;
   if ((call.kind == CallKind::kOther || call.kind == CallKind::kQuery) &&
       call.queue_full_end_ns <= call.queue_full_start_ns) {

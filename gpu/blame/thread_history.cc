@@ -26,7 +26,7 @@ class LullMeter {
     if (next_ > 0) --next_;
   }
 
-  int64_t Before(int64_t time_ns) {
+  [[gnu::always_inline]] int64_t Before(int64_t time_ns) {
     if (lulls_.empty()) return 0;
     const auto has_begun = [&](size_t i) {
       return i < lulls_.size() && lulls_[i].interval.start_ns < time_ns;

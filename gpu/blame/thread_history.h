@@ -25,7 +25,12 @@ class ThreadHistory {
   };
 
   void AddSample(const Stay& sample) { samples_.push_back(sample); }
-  void AddCall(const Stay& call) { calls_.push_back(call); }
+  void AddCall(Interval interval, SiteId site, CallEffect effect) {
+    Stay& call = calls_.emplace_back();
+    call.interval = interval;
+    call.site = site;
+    call.effect = effect;
+  }
   size_t pending() const { return samples_.size() + calls_.size(); }
 
   // Once in each step, before the functions below.

@@ -190,11 +190,18 @@ OpLane& WaitBlamer::DeviceLane(DeviceId device) {
 }
 
 OpLane& WaitBlamer::StreamLane(DeviceId device, uint64_t stream) {
-  if (stream_lanes_.empty()) {
-    for (const Op& op : ops_) stream_lanes_[{op.device, op.stream}].Add(&op);
+  if (next_on_stream_.empty()) {
+    next_on_stream_.resize(ops_.size());
+    for (size_t i = ops_.size(); i-- > 0;) {
+      next_on_stream_[i] = std::exchange(
+          streams_[{ops_[i].device, ops_[i].stream}].first_unlisted, &ops_[i]);
+    }
   }
-  const auto found = stream_lanes_.find({device, stream});
-  return found != stream_lanes_.end() ? found->second : empty_lane_;
+  const auto found = streams_.find({device, stream});
+  if (found == streams_.end()) return empty_lane_;
+  auto& [op, lane] = found->second;
+  for (; op != nullptr; op = next_on_stream_[op - ops_.data()]) lane.Add(op);
+  return lane;
 }
 
 const Op* WaitBlamer::CopyOf(const PossibleWait& wait) {

@@ -50,6 +50,12 @@ class WaitBlamer {
     const GpuState* gpu = nullptr;
   };
 
+  // Most streams are never waited for, so their ops are only chained.
+  struct StreamOps {
+    const Op* first_unlisted = nullptr;
+    OpLane lane;
+  };
+
   using CopyKey = std::tuple<ProcessId, uint64_t, int64_t>;
 
   // Each fills scope_. Those that can, return whether the call is a wait.
@@ -74,7 +80,8 @@ class WaitBlamer {
 
   // Each is built when the first wait needs it.
   std::vector<OpLane> device_lanes_;
-  absl::flat_hash_map<std::pair<DeviceId, uint64_t>, OpLane> stream_lanes_;
+  absl::flat_hash_map<std::pair<DeviceId, uint64_t>, StreamOps> streams_;
+  std::vector<const Op*> next_on_stream_;  // By op.
   std::optional<absl::flat_hash_map<CopyKey, const Op*>> copies_;
   OpLane empty_lane_;
 
