@@ -72,8 +72,8 @@ class RuleCache {
     std::atomic<uint64_t> rule{0};
   };
 
-  // Each frame waits for this, so it is two instructions deep.
-  static size_t SetOf(uint64_t pc) { return (pc ^ pc >> 13) % kSets; }
+  // Each frame waits for this, and the low bits of call sites are mixed enough.
+  static size_t SetOf(uint64_t pc) { return pc % kSets; }
   static uint64_t Key(uint64_t epoch, uint64_t pc) {
     return (epoch | uint64_t{1} << 63) | pc;
   }

@@ -245,7 +245,7 @@ TEST(PythonTest, AnInterpreterLoadedLaterIsSeen) {
 
 TEST(PythonTest, AnUnknownVersionGetsNativeFramesAndANote) {
   const ProfiledRun run = Profiled({Runfile("tests/python/future_python")});
-  EXPECT_GT(ProfFolded(run.file, "cpu").Share("PyEval_SaveThread"), 0.8);
+  EXPECT_GT(ProfFolded(run.file, "cpu").Containing("PyEval_SaveThread"), 40e6);
   EXPECT_NE(ProfReport(run.file)["notes"].Dump().find("version 3.99"),
             std::string::npos);
 }

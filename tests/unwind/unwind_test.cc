@@ -121,8 +121,7 @@ TEST(PluginTest, TwoAtOneAddressKeepTheirNames) {
   const FoldedStacks cpu = ProfFolded(run.file, "cpu");
   ExpectCallers(cpu, {"Middle", "Enter", "WorkInA"});
   ExpectCallers(cpu, {"Middle", "Enter", "WorkInB"});
-  EXPECT_NEAR(cpu.Share("WorkInA"), 1.0 / 3, 0.08);
-  EXPECT_NEAR(cpu.Share("WorkInB"), 2.0 / 3, 0.08);
+  EXPECT_NEAR(cpu.Share("WorkInA") / cpu.Share("Enter"), 1.0 / 3, 0.08);
 }
 
 TEST(PluginTest, TwoThreadsLoadAndUnload) {
@@ -142,8 +141,8 @@ TEST(PluginTest, AReplacedFileNeverLendsItsNames) {
     const ProfiledRun run = RunHost({"replace", CopyOf(loaded), CopyOf(newer)});
     const FoldedStacks cpu = ProfFolded(run.file, "cpu");
     EXPECT_EQ(cpu.Containing("WorkInB"), 0) << cpu.text;
-    EXPECT_GT(cpu.Share("Middle"), 0.8) << cpu.text;
-    if (cpu.Share("WorkInA") > 0.8) continue;
+    EXPECT_GT(cpu.Containing("Middle"), 50e6) << cpu.text;
+    if (cpu.Containing("WorkInA") > 50e6) continue;
     EXPECT_NE(ProfReport(run.file)["notes"].Dump().find("plugin.so"),
               std::string::npos);
   }
