@@ -67,7 +67,7 @@ SHAPE int ShapeLibcWork(void) {
   struct timespec now;
   clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
   snprintf(text, sizeof(text), "%d %.3f", numbers[0], opaque_bytes / 7.0);
-  return (int)strtod(text, NULL) + strverscmp(text, "1");
+  return (int)strtod(text, NULL) + (int)strspn(text, "1");
 }
 
 // Like the loader's lazy resolver, finds its CFA through rbx.

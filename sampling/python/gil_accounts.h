@@ -19,9 +19,8 @@ namespace prof {
 template <typename T>
 class Relaxed {
  public:
-  operator T() const {
-    return value_.load(std::memory_order_acquire);
-  }  // NOLINT
+  // NOLINTNEXTLINE(google-explicit-constructor): reads as std::atomic does.
+  operator T() const { return value_.load(std::memory_order_acquire); }
   void Set(T value) { value_.store(value, std::memory_order_release); }
   void Add(T amount) { Set(*this + amount); }
 
