@@ -1,7 +1,7 @@
 """A server thread that answers slowly, because a parser thread keeps the GIL.
 
-Run it with `prof run -- python3 gil_contention.py`, and `prof report` names parse_records as
-the cause of the waiting. With --query it asks the same of the libprof module.
+Run it with `prof run -- python3 gil_contention.py`, and `prof report` names the JSON decoder
+as the cause of the waiting. With --query it asks the same of the libprof module.
 """
 
 import json
