@@ -101,6 +101,8 @@ void Section::InflateUpTo(uint64_t end) {
   if (inflater_ == nullptr) {
     inflater_ = std::make_unique<Inflater>();
     if (inflateInit(&inflater_->stream) != Z_OK) return;
+    // The checksum is at the end, which is seldom reached.
+    inflateValidate(&inflater_->stream, 0);
   }
   z_stream& stream = inflater_->stream;
   const uint64_t goal = std::min(size_, end + kInflateStepBytes);
