@@ -4,6 +4,8 @@ import { dropDown, fill, h } from "./dom.js";
 import { clip } from "./format.js";
 
 const FIRST_METRICS = ["gpu_idle_cause", "cpu", "wall"];
+// A program that numbers its ranges has more names than a list can be opened with.
+const MOST_RANGES = 1000;
 
 export class CostSelection {
   /** @param {import("./data.js").Page} page */
@@ -61,12 +63,20 @@ export class CostSelection {
     /** @param {number} id */
     const rangesOf = (id) => page.framesOf(id).map((frame) => page.frames.func[frame]);
     const scopes = [...new Set(costs.scope)];
+    /** @type {Map<number, number>} */
+    const byRange = new Map();
+    costs.scope.forEach((id, i) => {
+      for (const range of rangesOf(id))
+        byRange.set(range, (byRange.get(range) ?? 0) + costs.value[i]);
+    });
+    const ranges = [...byRange]
+      .sort((a, b) => b[1] - a[1])
+      .slice(0, MOST_RANGES)
+      .map(([range]) => range);
     const chosenThread = offer(this.threads, "All threads", new Set(costs.thread), (id) =>
       page.threadName(id),
     );
-    const chosenRange = offer(this.ranges, "Anywhere", new Set(scopes.flatMap(rangesOf)), (id) =>
-      page.name(id),
-    );
+    const chosenRange = offer(this.ranges, "Anywhere", new Set(ranges), (id) => page.name(id));
     this.ranges.element.hidden = this.ranges.select.length === 1;
     const inRange = new Set(
       scopes.filter((id) => chosenRange === undefined || rangesOf(id).includes(chosenRange)),
