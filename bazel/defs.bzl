@@ -8,10 +8,13 @@ _WARNINGS = ["-Wall", "-Wextra", "-Wno-missing-field-initializers"] + select({
     "//conditions:default": [],
 })
 
-# In another project's workspace libprof is built as it is released, whatever that project's mode.
 _IS_DEPENDENCY = Label("//bazel").workspace_name != ""
 
-_COPTS = (["-O2", "-DNDEBUG"] if _IS_DEPENDENCY else []) + [
+# In another project's workspace libprof is built as it is released, whatever that project's mode,
+# unless libprof's own configuration is asked for.
+_RELEASE = select({Label("//bazel:unity"): [], "//conditions:default": ["-O2", "-DNDEBUG"]})
+
+_COPTS = (_RELEASE if _IS_DEPENDENCY else []) + [
     "-std=c++17",
     "-fPIC",
     "-fvisibility=hidden",

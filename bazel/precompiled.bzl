@@ -1,6 +1,8 @@
 """Precompiles the headers that nearly every file parses, which halves a build from cold."""
 
 load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
+load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
+load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 
 def _precompiled_headers_impl(ctx):
     toolchain = find_cpp_toolchain(ctx)

@@ -24,6 +24,7 @@ mkdir -p deb/DEBIAN debian
 mv "$name" deb/usr
 # The loader searches /usr/lib by itself.
 sed -i -e 's|^prefix=.*|prefix=/usr|' -e 's| -Wl,-rpath,[^ ]*||' deb/usr/lib/pkgconfig/*.pc
+mv deb/usr/lib/python3/{site,dist}-packages
 touch debian/control
 depends=$(dpkg-shlibdeps -O --warnings=0 deb/usr/bin/prof deb/usr/lib/libprof.so 2>shlibdeps.log) ||
   { cat shlibdeps.log >&2 && exit 1; }

@@ -92,6 +92,8 @@ deb_holds_a_working_tree() {
     "$tree/bin/prof" run -o loop.prof -- bash -c 'for ((i = 0; i < 20000; ++i)); do :; done'
     [[ -n $("$tree/bin/prof" export loop.prof --format folded --metric cpu) ]] ||
       fail "prof run in $tree recorded nothing"
+    PYTHONPATH=$(echo "$tree"/lib/python3/*-packages) python3 -B -c \
+      'import libprof; libprof.start(); libprof.stop()' || fail "no Python package in $tree"
   done
 }
 

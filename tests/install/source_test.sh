@@ -39,9 +39,7 @@ END
 }
 
 run_project() {
-  # Unoptimised, libprof builds in a third of the time.
-  bazel run --strip=never --spawn_strategy=local --incompatible_strict_action_env \
-    '--per_file_copt=\.cc$@-O0' "$@" //:app
+  bazel run --strip=never --spawn_strategy=local --incompatible_strict_action_env "$@" //:app
 }
 
 workspace() {
@@ -55,7 +53,9 @@ load("@libprof//bazel:repositories.bzl", "libprof_dependencies")
 
 libprof_dependencies()
 END
-  run_project --noenable_bzlmod
+  # Unoptimised, for speed. It is the one build without precompiled headers, which would hide a
+  # missing #include.
+  run_project --noenable_bzlmod '--per_file_copt=\.cc$@-O0'
 }
 
 # stand_in MODULE [FOLDER]: what Bazel would download from its registry.
@@ -82,7 +82,7 @@ END
   cat >>"$work/platforms/MODULE.bazel" <<END
 use_repo(use_extension("//host:extension.bzl", "host_platform"), "host_platform")
 END
-  run_project --enable_bzlmod --lockfile_mode=off
+  run_project --enable_bzlmod --lockfile_mode=off --define=libprof_unity=1
 }
 
 "$1"

@@ -2,3 +2,6 @@
 
 # buildifier: disable=native-cc-info
 NativeCcInfo = CcInfo
+
+# buildifier: disable=native-cc-common
+native_cc_common = cc_common
