@@ -170,6 +170,7 @@ void WriteCaveats(Page& page, const Profile& profile) {
     properties[timeline.stacks[property.key]].insert(
         timeline.stacks[property.value]);
   }
+  properties.erase("simulated");  // The title says so.
   page.Heading("About this recording");
   std::vector<std::string> settings;
   settings.reserve(properties.size());

@@ -1,5 +1,8 @@
 #include "report/text/text_report.h"
 
+#include <algorithm>
+#include <vector>
+
 #include "absl/strings/str_cat.h"
 #include "report/text/sections.h"
 
@@ -23,6 +26,24 @@ void WriteOneView(Page& page, const Profile& profile,
   }
 }
 
+// Left out where it would repeat the sites, as for a program without lines.
+void WriteCpuByFunction(Page& page, const Profile& profile,
+                        const TextReportOptions& options) {
+  Query query{Metric::kCpu, GroupBy::kSite, false, options.top, options.sites};
+  const std::vector<Site> sites = TopSites(profile, query);
+  query.group_by = GroupBy::kFunction;
+  const std::vector<Site> functions = TopSites(profile, query);
+  const auto alike = [](const Site& a, const Site& b) {
+    return a.function == b.function;
+  };
+  if (std::equal(sites.begin(), sites.end(), functions.begin(), functions.end(),
+                 alike)) {
+    return;
+  }
+  page.Heading("The same by function", "libraries included");
+  WriteSelfAndTotal(page, profile, query);
+}
+
 void WriteEverything(Page& page, const Profile& profile,
                      const TextReportOptions& options) {
   const std::optional<Requests> requests =
@@ -34,12 +55,7 @@ void WriteEverything(Page& page, const Profile& profile,
                               Metric::kCpuIdle, Metric::kCpu}) {
     WriteMetric(page, profile, metric, GroupBy::kSite, options);
   }
-  if (!profile.CostsOf(Metric::kCpu).empty()) {
-    page.Heading("The same by function", "libraries included");
-    WriteSelfAndTotal(
-        page, profile,
-        {Metric::kCpu, GroupBy::kFunction, false, options.top, options.sites});
-  }
+  WriteCpuByFunction(page, profile, options);
   if (profile.Total(Metric::kSuspended) >
       profile.Total(Metric::kWall) / 100 * kLeastListedPercent) {
     WriteMetric(page, profile, Metric::kSuspended, GroupBy::kSite, options);
