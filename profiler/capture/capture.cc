@@ -200,6 +200,11 @@ size_t CaptureSignalStack(const ucontext_t& context, absl::Span<uint64_t> out) {
   return size;
 }
 
+void ExpectStack(absl::Span<const uint64_t> earlier) {
+  const RuleCache& rules = SharedRuleCache();
+  for (const uint64_t word : earlier) rules.Prefetch(AddressInWord(word));
+}
+
 ABSL_ATTRIBUTE_NOINLINE size_t CaptureCallerStack(absl::Span<uint64_t> out) {
   // Asking for it gives this function a frame pointer, with the caller's and
   // the return address above it.

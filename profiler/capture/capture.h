@@ -38,6 +38,10 @@ class StackCapture {
 // The stack that a signal interrupted. Takes no lock and allocates nothing.
 size_t CaptureSignalStack(const ucontext_t& context, absl::Span<uint64_t> out);
 
+// Speeds up a capture that will resemble `earlier`. After an interrupt the
+// caches are cold, and a walk would wait for each frame's rule in turn.
+void ExpectStack(absl::Span<const uint64_t> earlier);
+
 // The calling thread's stack, from the host's call into libprof outwards.
 // Takes no lock and allocates nothing.
 size_t CaptureCallerStack(absl::Span<uint64_t> out);

@@ -51,6 +51,7 @@ class RuleCache {
     return pc >> kAddressBits == 0 && (set[0].Read(Key(epoch, pc), rule) ||
                                        set[1].Read(Key(epoch, pc), rule));
   }
+  void Prefetch(uint64_t pc) const { __builtin_prefetch(entries_[SetOf(pc)]); }
   void Add(uint64_t epoch, uint64_t pc, Rule rule);
   void Invalidate();
 
