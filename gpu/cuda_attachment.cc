@@ -4,19 +4,27 @@
 
 #include <chrono>
 #include <cstdlib>
+#include <thread>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "gpu/cupti/cupti_backend.h"
+#include "gpu/driver/libraries.h"
 #include "gpu/events/interceptor.h"
+#include "profiler/clock.h"
 
 namespace prof {
 namespace {
 
 std::atomic<CudaAttachment*> process_attachment{nullptr};
 std::atomic<bool> cuda_has_started{false};
+std::atomic<bool> driver_is_initialized{false};
 // A child that was forked after CUDA started can't use it.
 std::atomic<bool> cuda_is_parents{false};
+
+// Longer than attaching takes, or cuInit takes to reach the injection.
+constexpr int64_t kInjectionPatienceNs = kNsPerSecond;
+constexpr std::chrono::milliseconds kInjectionPause{1};
 
 constexpr char kSimulatedNote[] =
     "CUDA was simulated: these are not the figures of a GPU.";
@@ -36,9 +44,17 @@ constexpr char kExplicitNote[] =
 // The parent's threads may have held any of its locks.
 void ForgetAttachmentInChild() {
   process_attachment = nullptr;
-  cuda_is_parents = cuda_has_started.load();
+  cuda_is_parents = cuda_has_started || driver_is_initialized;
   EventCapture::active = nullptr;
   AbandonCupti();
+}
+
+// Whether cuInit will call this copy of libprof, as it does under `prof run`.
+bool DriverWillCallUs() {
+  const char* const path = secure_getenv("CUDA_INJECTION64_PATH");
+  if (path == nullptr || path[0] == '\0') return false;
+  void* const library = OpenLibrary(path, RTLD_NOLOAD);
+  return library != nullptr && library == LibraryHolding(kOwnWorkNote);
 }
 
 }  // namespace
@@ -84,25 +100,64 @@ void CudaAttachment::Start(GpuBackend choice, size_t budget_bytes) {
   started_ = true;
 }
 
-void CudaAttachment::CatchUp() {
+bool CudaAttachment::CatchUp() {
   // Attaching loads libraries, and may initialise the driver, which both lead
   // back here.
   thread_local bool catching_up = false;
-  if (catching_up) return;
+  if (catching_up) return true;
   const std::unique_lock lock(mutex_, std::try_to_lock);
   missed_catch_up_ = !lock.owns_lock();
   if (!lock.owns_lock() || !started_ || attached_ || exiting_ ||
       cuda_is_parents) {
-    return;
+    return lock.owns_lock();
   }
   catching_up = true;
   Unobtrusively(inbox_, [&] { Attach(); });
   catching_up = false;
+  return true;
+}
+
+void CudaAttachment::OnDriverInitialized() {
+  driver_is_initialized = true;
+  CudaAttachment* const self = IfCreated();
+  // The first launch follows at once. The wait is bounded, since the other
+  // thread may need the driver's lock.
+  const int64_t deadline_ns = NowNs() + kInjectionPatienceNs;
+  while (self != nullptr && !self->CatchUp() && NowNs() < deadline_ns) {
+    std::this_thread::sleep_for(kInjectionPause);
+  }
+}
+
+void CudaAttachment::RetryCatchUp() {
+  const Driver* const driver = awaited_driver_;
+  int count = 0;
+  if (driver != nullptr && driver->device_get_count(&count) == CUDA_SUCCESS) {
+    if (seen_initialized_ns_ == 0) seen_initialized_ns_ = NowNs();
+    // No injection comes if the host changed its environment before cuInit.
+    if (NowNs() - seen_initialized_ns_ > kInjectionPatienceNs) {
+      driver_is_initialized = true;
+      missed_catch_up_ = true;
+    }
+  }
+  if (missed_catch_up_) CatchUp();
+}
+
+bool CudaAttachment::WantsCupti() const {
+  return choice_ == GpuBackend::kAuto || choice_ == GpuBackend::kCupti;
 }
 
 void CudaAttachment::Attach() {
   if (!driver_) driver_ = Driver::FindLoaded();
   if (!driver_) return;
+  // Until cuInit the host may fork workers, or choose its devices. So CUPTI,
+  // which has threads and locks of its own, starts no sooner than it must.
+  if (!driver_is_initialized && driver_->complete && WantsCupti() &&
+      (awaited_driver_ != nullptr ||
+       (DriverWillCallUs() && LoadCupti(*driver_, inbox_, log_)))) {
+    awaited_driver_ = &*driver_;
+    return;
+  }
+  awaited_driver_ = nullptr;
   attached_ = true;
   if (driver_->simulated) {
     inbox_.SetProperty("simulated", "true");
@@ -114,7 +169,7 @@ void CudaAttachment::Attach() {
     return;
   }
   inbox_.Note(kOwnWorkNote);
-  if (choice_ == GpuBackend::kAuto || choice_ == GpuBackend::kCupti) {
+  if (WantsCupti()) {
     const absl::StatusOr<GpuTimer*> cupti =
         AttachCupti(*driver_, inbox_, log_, budget_bytes_ / 2);
     if (cupti.ok()) {
@@ -162,8 +217,10 @@ void CudaAttachment::PollUntilStopped() {
   while (!done() &&
          !stopped_.wait_for(
              lock, std::chrono::nanoseconds(timer_->PollPeriodNs()), done)) {
+    // No lock of CUDA's is taken while a forked child could still use CUDA.
+    if (!cuda_has_started) continue;
     Unobtrusively(inbox_, [&] {
-      if (cuda_has_started) devices_.Read(*driver_);
+      devices_.Read(*driver_);
       timer_->Poll();
     });
   }
@@ -188,6 +245,7 @@ void CudaAttachment::Settle() {
 void CudaAttachment::Stop() {
   std::unique_lock lock(mutex_);
   started_ = false;
+  awaited_driver_ = nullptr;
   EventCapture::active = nullptr;
   std::unique_ptr<OwnThread> poller = std::move(poller_);
   std::unique_ptr<HookSet> hooks = std::move(hooks_);

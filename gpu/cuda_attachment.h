@@ -33,10 +33,14 @@ class CudaAttachment {
   void Stop();
 
   // Attaches if the driver has been loaded since. It may run under the loader's
-  // or the driver's lock, so it never waits for another thread.
-  void CatchUp();
-  // Whether a CatchUp found the attachment busy, and should be repeated.
-  bool MissedCatchUp() const { return missed_catch_up_; }
+  // or the driver's lock, so it never waits for another thread: it returns
+  // false if the attachment was busy.
+  bool CatchUp();
+  // Repeats a CatchUp that found the attachment busy, or came too early. For
+  // the collector's thread.
+  void RetryCatchUp();
+  // From inside cuInit, whether or not anything is recording.
+  static void OnDriverInitialized();
 
   // Moves what has finished to the inbox.
   void Settle();
@@ -53,6 +57,7 @@ class CudaAttachment {
 
   // With the mutex held.
   void Attach();
+  bool WantsCupti() const;
   void AttachEvents(bool record_calls);
   void Drain(int64_t patience_ns);
   void Detach();
@@ -62,6 +67,8 @@ class CudaAttachment {
   EventCapture events_{inbox_, log_};
   DeviceDirectory devices_;
   std::atomic<bool> missed_catch_up_{false};
+  std::atomic<const Driver*> awaited_driver_{nullptr};  // Until its cuInit.
+  int64_t seen_initialized_ns_ = 0;                     // By RetryCatchUp.
 
   std::mutex mutex_;
   bool started_ = false;

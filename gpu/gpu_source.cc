@@ -55,7 +55,7 @@ class GpuSource final : public Source {
   }
 
   void Collect(Batch& batch, bool flush) override {
-    if (cuda_.MissedCatchUp()) cuda_.CatchUp();
+    cuda_.RetryCatchUp();
     // Read first: what was settled by then is in the inbox.
     const bool finish = flush && stopped_;
     const bool release = flush && settled_.exchange(false);
@@ -94,8 +94,6 @@ std::unique_ptr<Source> MakeGpuSource(const Settings& settings) {
   return std::make_unique<GpuSource>(settings);
 }
 
-void OnCudaDriverInitialized() {
-  if (CudaAttachment* cuda = CudaAttachment::IfCreated()) cuda->CatchUp();
-}
+void OnCudaDriverInitialized() { CudaAttachment::OnDriverInitialized(); }
 
 }  // namespace prof

@@ -15,15 +15,39 @@ namespace {
 // A waiting launch, with its share of the maps and of the other queues.
 constexpr size_t kBytesPerLaunch = 400;
 // A call is written only when it returns, so its op or stall can come first.
-// Short enough that a crash loses little.
 constexpr int64_t kOrphanPatienceNs = 2 * kNsPerSecond;
 // CUPTI holds a finished op until the rest of its buffer has finished.
 constexpr int64_t kLaunchPatienceNs = 10 * kNsPerSecond;
 // A launch takes a few microseconds unless something held it.
 constexpr int64_t kSlowCallNs = 20'000;
+// With the half second between chunks, a crash loses less than a second.
+constexpr int64_t kBriefPatienceNs = 250 * kNsPerMs;
+// A stall lasts about as long as an op, and its record may wait in CUPTI's
+// buffer for this many ops.
+constexpr int64_t kOpsInABuffer = 400;
 
 // CUPTI's ids have 32 bits and start again with each attachment.
 std::atomic<uint64_t> last_correlation{0};
+
+// How long a launch is held for the record of a stall.
+int64_t StallPatienceNs(const RawCall& call) {
+  const int64_t length_ns = call.end_ns - call.start_ns;
+  return std::clamp(std::min(length_ns, kOrphanPatienceNs) * kOpsInABuffer,
+                    kBriefPatienceNs, kOrphanPatienceNs);
+}
+
+bool MayHaveStalled(const RawCall& call) {
+  return call.cupti_thread != 0 && call.end_ns - call.start_ns >= kSlowCallNs;
+}
+
+// How long a launch is held for its first op. That is brief if the op can't
+// change what kind of call it was.
+int64_t OpPatienceNs(const RawCall& call) {
+  return call.surely_launched && call.api->role != ApiRole::kCopy &&
+                 !MayHaveStalled(call)
+             ? kBriefPatienceNs
+             : kLaunchPatienceNs;
+}
 
 template <typename Queue, typename Predicate>
 void EraseIf(Queue& queue, Predicate erase) {
@@ -98,8 +122,7 @@ bool Correlator::Join(const RawOp& op, int64_t now_ns, Batch& batch) {
   call->holding_copy = role == ApiRole::kCopy && op.kind == OpKind::kCopy &&
                        op.direction != CopyDirection::kDeviceToDevice &&
                        (call->raw.blocking || op.pageable);
-  if (call->raw.cupti_thread != 0 &&
-      call->raw.end_ns - call->raw.start_ns >= kSlowCallNs) {
+  if (MayHaveStalled(call->raw)) {
     slow_.push_back({call, now_ns});
     if (slow_.size() > capacity_ / 4) {
       Write(*slow_.front().call, batch);
@@ -117,7 +140,7 @@ bool Correlator::Join(const RawOp& op, int64_t now_ns, Batch& batch) {
   return true;
 }
 
-bool Correlator::Join(const RawStall& stall) {
+bool Correlator::Join(const RawStall& stall, bool among_waiting) {
   const auto holds = [&](const HeldCall& call) {
     return !call.written && call.raw.start_ns < stall.end_ns &&
            stall.start_ns < call.raw.end_ns;
@@ -131,6 +154,12 @@ bool Correlator::Join(const RawStall& stall) {
     if (slow->call->raw.cupti_thread == stall.cupti_thread &&
         holds(*slow->call)) {
       call = slow->call.get();
+    }
+  }
+  for (size_t i = 0; among_waiting && !call && i < waiting_.size(); ++i) {
+    if (waiting_[i]->raw.cupti_thread == stall.cupti_thread &&
+        holds(*waiting_[i])) {
+      call = waiting_[i].get();
     }
   }
   if (call == nullptr) return false;
@@ -152,7 +181,7 @@ void Correlator::AddOps(std::vector<RawOp> ops,
                         const std::vector<RawStall>& stalls, int64_t now_ns,
                         Batch& batch) {
   for (const RawStall& stall : stalls) {
-    if (Join(stall)) continue;
+    if (Join(stall, /*among_waiting=*/false)) continue;
     if (orphan_stalls_.size() < capacity_ / 4) {
       orphan_stalls_.push_back({stall, now_ns});
     } else {
@@ -173,35 +202,35 @@ void Correlator::AddOps(std::vector<RawOp> ops,
   while (!waiting_.empty() && waiting_.front()->has_op) waiting_.pop_front();
 }
 
-void Correlator::ReleaseBefore(int64_t orphan_ns, int64_t launch_ns,
-                               Batch& batch) {
+void Correlator::Expire(int64_t now_ns, Batch& batch) {
+  const int64_t orphan_ns = now_ns - kOrphanPatienceNs;
+  const int64_t launch_ns = now_ns - kLaunchPatienceNs;
   EraseIf(orphan_ops_, [&](const Orphan<RawOp>& op) {
     if (Join(op.record, op.since_ns, batch)) return true;
     if (op.since_ns < orphan_ns) GiveUp(op.record, batch);
     return op.since_ns < orphan_ns;
   });
   EraseIf(orphan_stalls_, [&](const Orphan<RawStall>& stall) {
-    if (Join(stall.record)) return true;
+    if (Join(stall.record, stall.since_ns < orphan_ns)) return true;
     if (stall.since_ns < launch_ns) batch.Lose("gpu_queue_stalls");
     return stall.since_ns < launch_ns;
   });
   EraseIf(slow_, [&](const SlowCall& slow) {
-    if (slow.since_ns < orphan_ns) Write(*slow.call, batch);
+    if (slow.since_ns < now_ns - StallPatienceNs(slow.call->raw)) {
+      Write(*slow.call, batch);
+    }
     return slow.call->written;
   });
   for (const Held& call : waiting_) {
-    if (!call->has_op && call->raw.end_ns < launch_ns) Write(*call, batch);
+    if (!call->has_op && call->raw.end_ns < now_ns - OpPatienceNs(call->raw)) {
+      Write(*call, batch);
+    }
   }
 }
 
-void Correlator::Expire(int64_t now_ns, Batch& batch) {
-  ReleaseBefore(now_ns - kOrphanPatienceNs, now_ns - kLaunchPatienceNs, batch);
-}
-
 void Correlator::Release(Batch& batch) {
-  constexpr int64_t kNever = std::numeric_limits<int64_t>::max();
   AddOps({}, {}, 0, batch);
-  ReleaseBefore(kNever, kNever, batch);
+  Expire(std::numeric_limits<int64_t>::max(), batch);
 }
 
 void Correlator::Finish(Batch& batch) {

@@ -51,13 +51,13 @@ class Correlator {
   };
 
   bool Join(const RawOp& op, int64_t now_ns, Batch& batch);
-  bool Join(const RawStall& stall);
+  // Looking among the launches that still have no op is slow.
+  bool Join(const RawStall& stall, bool among_waiting);
   void Write(HeldCall& call, Batch& batch);
   void Forget(const Held& call);
   void DropOldestWaiting(Batch& batch);
   void EvictWaiting(Batch& batch);
   void GiveUp(const RawOp& op, Batch& batch);
-  void ReleaseBefore(int64_t orphan_ns, int64_t launch_ns, Batch& batch);
 
   const size_t capacity_;
   CallSites sites_;

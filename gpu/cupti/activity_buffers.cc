@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "profiler/clock.h"
+
 namespace prof {
 namespace {
 
@@ -41,6 +43,14 @@ LIBPROF_SAME_PLACE(OverheadRecord, CUpti_ActivityOverhead3, correlationId);
 constexpr uint32_t kCommandBufferFull = 6 << 16;
 // CUPTI fills a buffer or two for each thread between flushes.
 constexpr size_t kSpareBuffers = 8;
+// On a GPU that never runs dry, a buffer comes back only once it is full, which
+// takes long kernels many seconds. So the first few loans are for few records,
+// each for twice as many as the last.
+constexpr size_t kFirstLoanRecords = 8;
+constexpr size_t kShortLoans = 5;
+// Interpolation is off by microseconds. A stamp this far ahead is on some other
+// clock, such as one that another tool has registered since.
+constexpr int64_t kMostAheadNs = 10 * kNsPerSecond;
 
 CopyDirection DirectionOfCopyKind(uint8_t kind) {
   switch (kind) {
@@ -65,8 +75,8 @@ CopyDirection DirectionOfCopyKind(uint8_t kind) {
 
 class RecordParser {
  public:
-  RecordParser(uint32_t version, GpuInbox& inbox)
-      : version_(version), inbox_(inbox) {}
+  RecordParser(uint32_t version, ActivityClock clock, GpuInbox& inbox)
+      : version_(version), clock_(clock), inbox_(inbox) {}
 
   void Parse(const CUpti_Activity& record) {
     switch (record.kind) {
@@ -92,17 +102,26 @@ class RecordParser {
   }
 
  private:
-  // Null if the op has no times, or was cut short by a forced flush.
+  // False too if the record was cut short by a forced flush.
+  template <typename Record>
+  bool IsTimed(const Record& record) const {
+    const int64_t start_ns = clock_.HostNs(record.start);
+    const int64_t end_ns = clock_.HostNs(record.end);
+    return record.start != 0 && record.end != 0 && start_ns >= 0 &&
+           end_ns >= start_ns && end_ns - kMostAheadNs <= clock_.now_ns;
+  }
+
+  // Null if the op has no times.
   template <typename Record>
   RawOp* AddOp(const Record& record, OpKind kind) {
-    if (record.start == 0 || record.end < record.start) {
+    if (!IsTimed(record)) {
       ++untimed_;
       return nullptr;
     }
     RawOp& op = ops_.emplace_back();
     op.key = record.correlationId;
-    op.start_ns = static_cast<int64_t>(record.start);
-    op.end_ns = static_cast<int64_t>(record.end);
+    op.start_ns = clock_.HostNs(record.start);
+    op.end_ns = clock_.HostNs(record.end);
     op.where = {static_cast<int32_t>(record.deviceId), record.contextId,
                 record.streamId};
     op.kind = kind;
@@ -141,16 +160,17 @@ class RecordParser {
 
   void ParseOverhead(const OverheadRecord& record) {
     if (static_cast<uint32_t>(record.overheadKind) != kCommandBufferFull ||
-        record.start == 0 || record.end <= record.start) {
+        !IsTimed(record) || record.end == record.start) {
       return;
     }
     stalls_.push_back(
         {version_ >= kCuptiOfCuda12Point3 ? record.correlationId : 0,
-         record.objectId.pt.threadId, static_cast<int64_t>(record.start),
-         static_cast<int64_t>(record.end)});
+         record.objectId.pt.threadId, clock_.HostNs(record.start),
+         clock_.HostNs(record.end)});
   }
 
   const uint32_t version_;
+  const ActivityClock clock_;
   GpuInbox& inbox_;
   std::vector<RawOp> ops_;
   std::vector<RawStall> stalls_;
@@ -167,9 +187,13 @@ void ActivityBuffers::SetBudget(size_t budget_bytes) {
   spare_.clear();
 }
 
-uint8_t* ActivityBuffers::Lend() {
+uint8_t* ActivityBuffers::Lend(size_t& max_records) {
   const std::lock_guard lock(mutex_);
   if (loans_.size() >= max_buffers_) return nullptr;
+  // A small budget has no buffers to leave half empty.
+  if (loans_.size() < std::min(kShortLoans, max_buffers_ / 4)) {
+    max_records = kFirstLoanRecords << loans_.size();
+  }
   Memory memory;
   if (spare_.empty()) {
     memory.reset(new uint64_t[kBufferBytes / sizeof(uint64_t)]);
@@ -183,9 +207,9 @@ uint8_t* ActivityBuffers::Lend() {
   return buffer;
 }
 
-void ActivityBuffers::TakeBack(const Cupti& cupti, uint8_t* buffer,
-                               size_t valid_bytes) {
-  RecordParser parser(cupti.version, inbox_);
+void ActivityBuffers::TakeBack(const Cupti& cupti, ActivityClock clock,
+                               uint8_t* buffer, size_t valid_bytes) {
+  RecordParser parser(cupti.version, clock, inbox_);
   CUpti_Activity* record = nullptr;
   CUptiResult result = CUPTI_ERROR_MAX_LIMIT_REACHED;
   while (buffer != nullptr && valid_bytes != 0 &&

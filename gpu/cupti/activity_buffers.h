@@ -13,6 +13,16 @@
 
 namespace prof {
 
+// Places CUPTI's time stamps on the host's clock.
+struct ActivityClock {
+  uint64_t offset_ns = 0;  // CUPTI's clock less the host's, modulo 2^64.
+  int64_t now_ns = 0;
+
+  int64_t HostNs(uint64_t stamp) const {
+    return static_cast<int64_t>(stamp - offset_ns);
+  }
+};
+
 // Lends CUPTI its activity buffers, and turns those that come back into ops in
 // the inbox. For any thread.
 class ActivityBuffers {
@@ -26,8 +36,10 @@ class ActivityBuffers {
   void SetBudget(size_t budget_bytes);
 
   // Null if the budget is spent. CUPTI then drops records, and counts them.
-  uint8_t* Lend();
-  void TakeBack(const Cupti& cupti, uint8_t* buffer, size_t valid_bytes);
+  // `max_records` is left alone if the buffer may be filled.
+  uint8_t* Lend(size_t& max_records);
+  void TakeBack(const Cupti& cupti, ActivityClock clock, uint8_t* buffer,
+                size_t valid_bytes);
 
   // Loans are numbered from 1.
   uint64_t LastLoan();

@@ -2,8 +2,10 @@
 
 #include <cupti_driver_cbid.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <limits>
 #include <thread>
 #include <utility>
 
@@ -28,6 +30,8 @@ constexpr CUpti_ActivityKind kActivityKinds[] = {
 constexpr int64_t kCuptiFlushPeriodNs = 50 * kNsPerMs;
 constexpr int64_t kBusyCuptiFlushPeriodNs = 10 * kNsPerMs;
 constexpr std::chrono::milliseconds kCuptiDrainPause{1};
+// Any one comparison of two clocks can be preempted.
+constexpr int kClockComparisons = 8;
 
 class CuptiBackend final : public GpuTimer {
  public:
@@ -44,10 +48,14 @@ class CuptiBackend final : public GpuTimer {
 
   // Subscribes before all else, so that another tool is left undisturbed.
   CUptiResult Attach(size_t budget_bytes) {
+    if (subscriber_ != nullptr) Unsubscribe();  // That of a forked parent.
     CUptiResult result = cupti_.subscribe(&subscriber_, &OnCallback, nullptr);
-    if (result != CUPTI_SUCCESS) return result;
+    if (result != CUPTI_SUCCESS) {
+      subscriber_ = nullptr;
+      return result;
+    }
     buffers_.SetBudget(budget_bytes);
-    result = cupti_.register_clock(&OnTimestamp);
+    result = AdoptClock();
     if (result == CUPTI_SUCCESS) {
       result = cupti_.register_buffers(&OnBufferWanted, &OnBufferDone);
     }
@@ -57,7 +65,7 @@ class CuptiBackend final : public GpuTimer {
     }
     if (result != CUPTI_SUCCESS) {
       DisableActivity();
-      cupti_.unsubscribe(subscriber_);
+      Unsubscribe();
     }
     return result;
   }
@@ -93,10 +101,32 @@ class CuptiBackend final : public GpuTimer {
     // Other threads may have launched meanwhile.
     cupti_.flush_all(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     CountDropped(nullptr, 0);
-    if (process_is_exiting || !Finalize()) cupti_.unsubscribe(subscriber_);
+    if (process_is_exiting || !Finalize()) Unsubscribe();
+    subscriber_ = nullptr;
   }
 
  private:
+  // Before CUDA 13.3, a context that is older than the subscription keeps
+  // CUPTI's own clock, whatever is registered. So ours continues that one,
+  // without its steps, and one offset converts the records of every context.
+  CUptiResult AdoptClock() {
+    int64_t offset_ns = std::numeric_limits<int64_t>::max();
+    for (int i = 0; i < kClockComparisons; ++i) {
+      const uint64_t before_ns = driver_.now_ns();
+      uint64_t cupti_ns = 0;
+      const CUptiResult result = cupti_.get_timestamp(&cupti_ns);
+      if (result != CUPTI_SUCCESS) return result;
+      offset_ns =
+          std::min(offset_ns, static_cast<int64_t>(cupti_ns - before_ns));
+    }
+    clock_offset_ns_ = offset_ns;
+    return cupti_.register_clock(&OnTimestamp);
+  }
+
+  void Unsubscribe() {
+    cupti_.unsubscribe(std::exchange(subscriber_, nullptr));
+  }
+
   void DisableActivity() {
     for (const CUpti_ActivityKind kind : kActivityKinds) cupti_.disable(kind);
     buffers_.SetBudget(0);
@@ -153,15 +183,17 @@ class CuptiBackend final : public GpuTimer {
 
   static uint64_t OnTimestamp() {
     const CuptiBackend* const self = instance;
-    return self != nullptr ? self->driver_.now_ns() : NowNs();
+    return self != nullptr ? self->driver_.now_ns() + self->clock_offset_ns_
+                           : NowNs();
   }
 
   static void OnBufferWanted(uint8_t** buffer, size_t* bytes,
                              size_t* max_records) {
     *buffer = nullptr;
-    *max_records = 0;  // As many as fit.
+    *max_records = 0;
     if (CuptiBackend* self = instance) {
-      Unobtrusively(self->inbox_, [&] { *buffer = self->buffers_.Lend(); });
+      Unobtrusively(self->inbox_,
+                    [&] { *buffer = self->buffers_.Lend(*max_records); });
     }
     *bytes = *buffer != nullptr ? ActivityBuffers::kBufferBytes : 0;
   }
@@ -171,19 +203,23 @@ class CuptiBackend final : public GpuTimer {
     CuptiBackend* const self = instance;
     if (self == nullptr) return;
     Unobtrusively(self->inbox_, [&] {
-      self->buffers_.TakeBack(self->cupti_, buffer, valid_bytes);
+      self->buffers_.TakeBack(self->cupti_,
+                              {self->clock_offset_ns_, self->driver_.now_ns()},
+                              buffer, valid_bytes);
       self->CountDropped(context, stream);
     });
   }
 
   static inline thread_local bool thread_is_finalizing = false;
+  // Like the subscription itself, it survives a fork.
+  static inline CUpti_SubscriberHandle subscriber_ = nullptr;
 
   const Cupti cupti_;
   const Driver& driver_;
   GpuInbox& inbox_;
   ActivityBuffers buffers_;
   ApiCallbacks callbacks_;
-  CUpti_SubscriberHandle subscriber_ = nullptr;
+  std::atomic<uint64_t> clock_offset_ns_{0};
   uint64_t polled_loan_ = 0;
   bool busy_ = true;
   bool drained_ = false;
@@ -192,8 +228,7 @@ class CuptiBackend final : public GpuTimer {
 
 }  // namespace
 
-absl::StatusOr<GpuTimer*> AttachCupti(const Driver& driver, GpuInbox& inbox,
-                                      CallLog& log, size_t budget_bytes) {
+bool LoadCupti(const Driver& driver, GpuInbox& inbox, CallLog& log) {
   if (CuptiBackend::instance == nullptr) {
     for (const std::string& path : Cupti::Candidates(driver)) {
       if (const std::optional<Cupti> cupti = Cupti::Open(path)) {
@@ -202,12 +237,17 @@ absl::StatusOr<GpuTimer*> AttachCupti(const Driver& driver, GpuInbox& inbox,
       }
     }
   }
-  CuptiBackend* const backend = CuptiBackend::instance;
-  if (backend == nullptr) {
+  return CuptiBackend::instance != nullptr;
+}
+
+absl::StatusOr<GpuTimer*> AttachCupti(const Driver& driver, GpuInbox& inbox,
+                                      CallLog& log, size_t budget_bytes) {
+  if (!LoadCupti(driver, inbox, log)) {
     return absl::NotFoundError(
         "no libcupti.so of CUDA 12 or 13 was found (set CUDA_PATH or "
         "LD_LIBRARY_PATH)");
   }
+  CuptiBackend* const backend = CuptiBackend::instance;
   const CUptiResult result = backend->Attach(budget_bytes);
   if (result == CUPTI_SUCCESS) return backend;
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED) {

@@ -11,6 +11,9 @@
 
 namespace prof {
 
+// Whether there is a usable libcupti. Loads it, and leaves the driver alone.
+bool LoadCupti(const Driver& driver, GpuInbox& inbox, CallLog& log);
+
 // Subscribes to CUPTI: callbacks write calls to `log`, and activity records
 // bring ops to `inbox`. The error says why CUPTI can't be had, as a clause.
 //

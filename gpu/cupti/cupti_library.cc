@@ -74,6 +74,7 @@ std::optional<Cupti> Cupti::Open(const std::string& path) {
   need("cuptiGetContextId", cupti.get_context_id);
   need("cuptiGetDeviceId", cupti.get_device_id);
   need("cuptiGetStreamIdEx", cupti.get_stream_id);
+  need("cuptiGetTimestamp", cupti.get_timestamp);
   need("cuptiActivityRegisterTimestampCallback", cupti.register_clock);
   need("cuptiActivityRegisterCallbacks", cupti.register_buffers);
   need("cuptiActivityEnable", cupti.enable);

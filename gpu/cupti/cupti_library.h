@@ -33,6 +33,7 @@ struct Cupti {
   decltype(&cuptiGetContextId) get_context_id = nullptr;
   decltype(&cuptiGetDeviceId) get_device_id = nullptr;
   decltype(&cuptiGetStreamIdEx) get_stream_id = nullptr;
+  decltype(&cuptiGetTimestamp) get_timestamp = nullptr;
   decltype(&cuptiActivityRegisterTimestampCallback) register_clock = nullptr;
   decltype(&cuptiActivityRegisterCallbacks) register_buffers = nullptr;
   decltype(&cuptiActivityEnable) enable = nullptr;

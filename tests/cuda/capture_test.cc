@@ -164,6 +164,17 @@ TEST_P(AutomaticTest, KeepsAKernelThatOutlastsMain) {
   ExpectGpuTimeNearTruth(run);
 }
 
+TEST_P(AutomaticTest, KeepsAllButTheLastSecondOfAKilledProgram) {
+  const ProfiledRun run = ProfRun(Host("Killed"), {"--gpu", GetParam()},
+                                  Simulated(TempPath("truth")));
+  ASSERT_FALSE(run.ok());
+  const Timeline timeline = LoadProfile({run.file}).value().timeline;
+  size_t launches = 0;
+  for (const GpuCall& call : timeline.calls) launches += call.is_launch;
+  EXPECT_GE(timeline.ops.size(), 100U);
+  EXPECT_GE(launches, 100U);
+}
+
 TEST_P(AutomaticTest, BlamesAWaitOnAnotherProcessesKernel) {
   const std::string go = TempPath("go");
   const std::vector<std::string> env = {"SIM_CUDA_SHARED=" + TempPath("device"),
@@ -231,9 +242,13 @@ TEST_P(EveryBackendTest, LeavesStreamCaptureAloneAndTimesTheGraph) {
 
 TEST_P(EveryBackendTest, StartsAndStopsAgainAndLeavesNothingBehind) {
   const std::string log = TempPath("truth");
-  const CommandResult result =
-      RunCommand(Host("Embedded"), Simulated(log, {"PROF_GPU=" + GetParam()}));
-  ASSERT_TRUE(result.ok()) << result.Describe();
+  CommandResult result;
+  int runs = 0;
+  do {
+    result = RunCommand(Host("Embedded"),
+                        Simulated(log, {"PROF_GPU=" + GetParam()}));
+    ASSERT_TRUE(result.ok()) << result.Describe();
+  } while (GetParam() != "cupti" && Truth::Read(log).WantsRerun(++runs));
   std::istringstream totals(result.out);
   for (int round = 0; round < 3; ++round) {
     int64_t total_ns = 0;
@@ -290,6 +305,26 @@ TEST(CuptiTest, IsTheDefaultAndSeesAFullQueue) {
   EXPECT_NEAR(run.Total("cpu_idle"), run.truth.waited_ns,
               0.05 * run.truth.waited_ns);
   EXPECT_THAT(run.GpuLosses(), IsEmpty());
+}
+
+TEST(CuptiTest, AttachesWhenTheDriverCallsItsInjection) {
+  const SimulatedRun run =
+      RunSimulated({Runfile("tests/cuda/hidden_driver")}, "cupti");
+  EXPECT_EQ(run.truth.ops.size(), 1U);
+  EXPECT_EQ(run.Total("gpu_time"), run.truth.GpuTimeNs());
+  EXPECT_THAT(run.GpuLosses(), IsEmpty());
+}
+
+TEST(CuptiTest, ServesAChildForkedBeforeCudaStarted) {
+  // Without the injection, the parent has subscribed by then.
+  for (const std::vector<std::string>& env :
+       {std::vector<std::string>{}, {"CUDA_INJECTION64_PATH=none.so"}}) {
+    const SimulatedRun run = RunSimulated(Host("ForkFirst"), "auto", env);
+    // The simulation logs one process only, and that may be the parent.
+    EXPECT_GE(run.Total("gpu_time"), 50 * kMs);
+    EXPECT_FALSE(run.Says("another tool"));
+    EXPECT_THAT(run.GpuLosses(), IsEmpty());
+  }
 }
 
 TEST(CuptiTest, CountsUntimedAndDroppedRecords) {

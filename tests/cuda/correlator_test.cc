@@ -16,6 +16,7 @@ class CorrelatorTest : public ::testing::Test {
   void Call(const char* name, uint64_t key, uint64_t inner_key = 0) {
     RawCall call{FindApi(name).api, 1000, 2000, key, inner_key};
     call.may_launch = true;
+    call.surely_launched = sure_;
     std::vector<uint64_t> words(kRawCallWords);
     std::memcpy(words.data(), &call, sizeof call);
     correlator_.AddCall(1, words, batch_);
@@ -27,6 +28,7 @@ class CorrelatorTest : public ::testing::Test {
   const std::vector<GpuCall>& calls() { return batch_.timeline().calls; }
   const std::vector<GpuOp>& ops() { return batch_.timeline().ops; }
 
+  bool sure_ = false;
   Batch batch_;
   // The least it will hold: 64 launches.
   Correlator correlator_{10'000, [](int32_t) { return DeviceIdentity(); }};
@@ -68,6 +70,16 @@ TEST_F(CorrelatorTest, OpFindsALaunchThatWasAlreadyWritten) {
   ASSERT_EQ(calls().size(), 1U);
   ASSERT_EQ(ops().size(), 1U);
   EXPECT_EQ(ops()[0].correlation, calls()[0].correlation);
+}
+
+TEST_F(CorrelatorTest, OnlyACopyWaitsLongForItsOp) {
+  sure_ = true;
+  Call("cudaMemcpyAsync", 1);
+  Call("cudaLaunchKernel", 2);
+  correlator_.Expire(kNsPerSecond / 2, batch_);
+  ASSERT_EQ(calls().size(), 1U);
+  EXPECT_EQ(batch_.timeline().stacks[calls()[0].name], "cudaLaunchKernel");
+  EXPECT_TRUE(calls()[0].is_launch);
 }
 
 TEST_F(CorrelatorTest, ReusedIdsAndStreamNumbersStayApart) {

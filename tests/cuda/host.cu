@@ -2,6 +2,7 @@
 #include <cuda.h>
 #include <cuda_profiler_api.h>
 #include <pthread.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -233,10 +234,32 @@ SCENARIO Fork() {
   REQUIRE(waitpid(child, &status, 0) == child && status == 0);
 }
 
+// The driver is loaded, but only the child starts it.
+SCENARIO ForkFirst() {
+  const pid_t child = fork();
+  if (child == 0) {
+    Short<<<1, 1>>>(50 * kMillisecond);
+    OK(cudaDeviceSynchronize());
+    return;
+  }
+  int status = 1;
+  REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+}
+
 SCENARIO ExitWhileRunning() {
   OK(cudaFree(nullptr));
   Long<<<1, 1>>>(200 * kMillisecond);
   usleep(50000);
+}
+
+// The GPU never runs dry. 100 kernels end over a second before the kill.
+SCENARIO Killed() {
+  cudaStream_t streams[] = {NewStream(), NewStream()};
+  for (int i = 0; i < 260; ++i) {
+    OK(cudaStreamSynchronize(streams[i % 2]));
+    Short<<<1, 1, 0, streams[i % 2]>>>((i == 0 ? 10 : 20) * kMillisecond);
+  }
+  raise(SIGKILL);
 }
 
 SCENARIO Hog() {
@@ -320,7 +343,9 @@ int main(int, char** argv) {
   RUN_IF_NAMED(Window);
   RUN_IF_NAMED(Poll);
   RUN_IF_NAMED(Fork);
+  RUN_IF_NAMED(ForkFirst);
   RUN_IF_NAMED(ExitWhileRunning);
+  RUN_IF_NAMED(Killed);
   RUN_IF_NAMED(Hog);
   RUN_IF_NAMED(Victim);
   RUN_IF_NAMED(Embedded);

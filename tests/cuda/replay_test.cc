@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <map>
 #include <random>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -70,8 +71,9 @@ class Recording {
 // Makes the callbacks and records that CUPTI made when the trace was taken.
 class Player {
  public:
-  explicit Player(const Timeline& trace) : trace_(trace) {
-    for (const GpuCall& call : trace.calls) {
+  Player(const Timeline& trace, const std::vector<GpuCall>& calls)
+      : trace_(trace) {
+    for (const GpuCall& call : calls) {
       if (call.kind == CallKind::kEventSync && call.stream != kUnknownStream) {
         events_[call.event_ns] = Stream(call.device, call.stream);
       }
@@ -169,23 +171,29 @@ class Player {
   std::map<int64_t, CUstream> events_;
 };
 
-Profile Replay(const Profile& trace) {
+Profile Replay(const Profile& trace, ProcessId process) {
   // Each op's record comes up to this many calls before or after its launch.
   constexpr int kMostEarly = 200;
   constexpr int kMostLate = 3000;
   const Timeline& timeline = trace.timeline;
+  std::vector<GpuCall> calls;
+  for (const GpuCall& call : timeline.calls) {
+    if (timeline[call.origin.thread].process == process) calls.push_back(call);
+  }
   std::mt19937 random(7);  // NOLINT(cert-msc*): seeded on purpose.
   std::multimap<int64_t, const GpuOp*> due;
   for (const GpuOp& op : timeline.ops) {
+    if (timeline[op.device].process != process) continue;
     const auto launch = std::partition_point(
-        timeline.calls.begin(), timeline.calls.end(), [&](const GpuCall& call) {
+        calls.begin(), calls.end(), [&](const GpuCall& call) {
           return call.start_ns < op.launch_start_ns;
         });
-    due.emplace(launch - timeline.calls.begin() - kMostEarly +
+    due.emplace(launch - calls.begin() - kMostEarly +
                     static_cast<int>(random() % (kMostEarly + kMostLate)),
                 &op);
   }
-  Player player(timeline);
+  Player player(timeline, calls);
+  SimCudaSetClock(1, 0);  // Stopped, so that the clocks are compared exactly.
   Recording recording;
   const auto deliver = [&](int64_t up_to) {
     for (; !due.empty() && due.begin()->first <= up_to;
@@ -194,7 +202,7 @@ Profile Replay(const Profile& trace) {
     }
   };
   int64_t played = 0;
-  for (const GpuCall& call : timeline.calls) {
+  for (const GpuCall& call : calls) {
     deliver(played++);
     player.Play(call);
     recording.DrainAs(static_cast<pid_t>(Index(call.origin.thread)));
@@ -215,12 +223,16 @@ int64_t BusyNs(const Profile& profile) {
 class ReplayTest : public ::testing::TestWithParam<std::string> {};
 INSTANTIATE_TEST_SUITE_P(
     , ReplayTest,
-    ::testing::Values("a100_cloverleaf.sqlite.gz", "a100_event_sync.json.gz",
-                      "a100_graphs.json.gz", "a100_simple_add.json.gz",
-                      "a100_triton.json.gz", "b200_eager.json.gz",
-                      "dlrm_8_ranks/rank0.json.gz",
-                      "generated_two_devices.json", "h100_bert.json.gz",
-                      "v100_resnet50_2021.json.gz", "worked_example.json"));
+    ::testing::Values(
+        "a100_cloverleaf.sqlite.gz", "a100_event_sync.json.gz",
+        "a100_graphs.json.gz", "a100_simple_add.json.gz", "a100_triton.json.gz",
+        "b200_eager.json.gz", "dlrm_8_ranks/rank0.json.gz",
+        "dlrm_8_ranks/rank1.json.gz", "dlrm_8_ranks/rank2.json.gz",
+        "dlrm_8_ranks/rank3.json.gz", "dlrm_8_ranks/rank4.json.gz",
+        "dlrm_8_ranks/rank5.json.gz", "dlrm_8_ranks/rank6.json.gz",
+        "dlrm_8_ranks/rank7.json.gz", "generated_two_devices.json",
+        "h100_bert.json.gz", "h100_two_processes.sqlite.gz",
+        "v100_resnet50_2021.json.gz", "worked_example.json"));
 
 TEST_P(ReplayTest, LiveBackEndEqualsTheImporter) {
   const char* const folder =
@@ -229,23 +241,36 @@ TEST_P(ReplayTest, LiveBackEndEqualsTheImporter) {
   if (access(path.c_str(), R_OK) != 0) GTEST_SKIP() << "no trace at " << path;
   const Profile imported = LoadProfile({path}).value();
   ASSERT_EQ(cuInit(0), CUDA_SUCCESS);
-  const Profile live = Replay(imported);
+  // Each process has a back end of its own.
+  std::set<ProcessId> processes;
+  for (const GpuOp& op : imported.timeline.ops) {
+    processes.insert(imported.timeline[op.device].process);
+  }
+  std::vector<Profile> lives;
+  lives.reserve(processes.size());
+  for (const ProcessId id : processes) lives.push_back(Replay(imported, id));
+  const auto live = [&](const auto& measure) {
+    int64_t sum = 0;
+    for (const Profile& profile : lives) sum += measure(profile);
+    return sum;
+  };
 
   ASSERT_GT(imported.Total(Metric::kGpuTime), 0);
   for (const Metric metric :
        {Metric::kCpuIdle, Metric::kCpuIdleCause, Metric::kGpuTime,
         Metric::kGpuIdleCause, Metric::kHToDBytes, Metric::kDToHBytes,
         Metric::kDToDBytes, Metric::kHToHBytes}) {
-    EXPECT_EQ(live.Total(metric), imported.Total(metric))
+    EXPECT_EQ(live([&](const Profile& p) { return p.Total(metric); }),
+              imported.Total(metric))
         << Describe(metric).name;
   }
-  EXPECT_EQ(BusyNs(live), BusyNs(imported));
+  EXPECT_EQ(live(BusyNs), BusyNs(imported));
   const auto launched = [](const Profile& profile) {
     return std::count_if(
         profile.timeline.ops.begin(), profile.timeline.ops.end(),
         [](const GpuOp& op) { return op.origin.thread != kNoThread; });
   };
-  EXPECT_EQ(launched(live), launched(imported));
+  EXPECT_EQ(live(launched), launched(imported));
 }
 
 }  // namespace

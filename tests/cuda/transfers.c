@@ -58,6 +58,12 @@ static void RuntimeTransfers(void) {
   const void* const from[] = {pinned, pinned};
   const size_t sizes[] = {SIZE, 2 * SIZE};
   OK(cudaMemcpyBatchAsync(to, from, sizes, 2, NULL, NULL, 0, stream));
+  const struct cudaMemcpy3DBatchOp box = {
+      .src = {cudaMemcpyOperandTypePointer, {.ptr = {device}}},
+      .dst = {cudaMemcpyOperandTypePointer, {.ptr = {pinned}}},
+      .extent = {SIZE, 2, 3}};
+  struct cudaMemcpy3DBatchOp boxes[] = {box, box};
+  OK(cudaMemcpy3DBatchAsync(2, boxes, 0, stream));
 #endif
 
   BOTH(cudaMemset, device, 7, SIZE);
@@ -99,6 +105,18 @@ static void DriverTransfers(void) {
   OK(cuMemcpy2DUnaligned(&flat));
   BOTH(cuMemcpy3D, &deep);
   BOTH(cuMemcpy3DPeer, &across);
+#if CUDA_VERSION >= 13000
+  CUdeviceptr to[] = {(CUdeviceptr)pinned, (CUdeviceptr)pinned};
+  CUdeviceptr from[] = {pointer, pointer};
+  size_t sizes[] = {SIZE, 2 * SIZE};
+  OK(cuMemcpyBatchAsync(to, from, sizes, 2, NULL, NULL, 0, stream));
+  const CUDA_MEMCPY3D_BATCH_OP box = {
+      .src = {CU_MEMCPY_OPERAND_TYPE_POINTER, {.ptr = {(CUdeviceptr)pinned}}},
+      .dst = {CU_MEMCPY_OPERAND_TYPE_POINTER, {.ptr = {pointer}}},
+      .extent = {SIZE, 2, 3}};
+  CUDA_MEMCPY3D_BATCH_OP boxes[] = {box, box};
+  OK(cuMemcpy3DBatchAsync(2, boxes, 0, stream));
+#endif
 
   BOTH(cuMemsetD8, pointer, 7, SIZE);
   BOTH(cuMemsetD16, pointer, 7, SIZE);

@@ -21,6 +21,8 @@ Truth Truth::Read(const std::string& path) {
           op.bytes;
     } else if (word == "wait" && log >> first >> second) {
       truth.waited_ns += second - first;
+    } else if (word == "lag" && log >> first) {
+      truth.lag_ns += first;
     } else if (word == "events" && log >> first) {
       truth.live_events += static_cast<int>(first);
     } else if (word == "finalized") {
@@ -57,6 +59,15 @@ int64_t Truth::Bytes(const std::string& kind) const {
   return bytes;
 }
 
+bool Truth::WantsRerun(int runs_so_far) const {
+  // The last run is judged however it went, so a slow profiler still fails.
+  constexpr int kMostRuns = 6;
+  // Less than half of the tests' tolerance: 5%, of 100 ms or more.
+  constexpr int64_t kHarmlessLagNs = 2'000'000;
+  return runs_so_far < kMostRuns &&
+         lag_ns > std::max(kHarmlessLagNs, GpuTimeNs() / 50);
+}
+
 CommandOptions Simulated(const std::string& log, std::vector<std::string> env) {
   const std::string driver = Runfile("tests/sim_cuda/lib/libcuda.so.1");
   env.push_back("LD_LIBRARY_PATH=" + driver.substr(0, driver.rfind('/')));
@@ -85,11 +96,15 @@ SimulatedRun RunSimulated(const std::vector<std::string>& command,
                           std::vector<std::string> flags) {
   const std::string log = TempPath("truth");
   flags.insert(flags.end(), {"--gpu", backend});
-  const ProfiledRun run = ProfRun(command, flags, Simulated(log, env));
-  if (!run.ok()) throw std::runtime_error(run.Describe());
-  Truth truth = Truth::Read(log);
-  if (!truth.violations.empty()) throw std::runtime_error(truth.violations[0]);
-  return {run.file, run.out, std::move(truth), ProfReport(run.file)};
+  for (int runs = 1;; ++runs) {
+    const ProfiledRun run = ProfRun(command, flags, Simulated(log, env));
+    if (!run.ok()) throw std::runtime_error(run.Describe());
+    Truth truth = Truth::Read(log);
+    if (!truth.violations.empty())
+      throw std::runtime_error(truth.violations[0]);
+    if (backend != "cupti" && truth.WantsRerun(runs)) continue;
+    return {run.file, run.out, std::move(truth), ProfReport(run.file)};
+  }
 }
 
 }  // namespace prof

@@ -25,9 +25,13 @@ struct Truth {
   int64_t GpuTimeNs() const;
   int64_t BusyNs(int device) const;
   int64_t Bytes(const std::string& kind) const;
+  // Whether a run that was timed with events is worth making again: the machine
+  // held a thread between an op and its events, which no profiler can see past.
+  bool WantsRerun(int runs_so_far) const;
 
   std::vector<Op> ops;
   int64_t waited_ns = 0;
+  int64_t lag_ns = 0;
   int live_events = 0;
   int finalized = 0;
   std::vector<std::string> violations;
@@ -55,7 +59,7 @@ struct SimulatedRun {
 };
 
 // `prof run --gpu BACKEND FLAGS -- COMMAND`. Throws if that fails, or if CUDA
-// was misused.
+// was misused. Runs it again while the truth WantsRerun.
 SimulatedRun RunSimulated(const std::vector<std::string>& command,
                           const std::string& backend,
                           const std::vector<std::string>& env = {},

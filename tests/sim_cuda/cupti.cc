@@ -11,7 +11,6 @@
 #include <bitset>
 #include <cstdlib>
 #include <cstring>
-#include <ctime>
 #include <string_view>
 #include <unordered_map>
 #include <utility>
@@ -37,6 +36,8 @@ using KernelRecord = CUpti_ActivityKernel9;
 #endif
 
 constexpr uint32_t kMaxId = 1024;
+// CUPTI's own clock counts from 1970.
+constexpr uint64_t kEpochNs = 1'700'000'000'000'000'000;
 
 bool Pretends(std::string_view state) {
   // NOLINTNEXTLINE(concurrency-mt-unsafe)
@@ -83,6 +84,7 @@ struct Buffer {
   uint8_t* memory = nullptr;
   size_t bytes = 0;
   size_t used = 0;
+  size_t max_records = 0;
   // Where each record's two times are, and when its op ends.
   std::vector<std::pair<size_t, int64_t>> ends;
   int64_t last_end_ns = 0;
@@ -212,7 +214,8 @@ class Cupti final : public Tool {
   CUpti_BuffersCallbackRequestFunc requested = nullptr;
   CUpti_BuffersCallbackCompleteFunc completed = nullptr;
   CUpti_TimestampCallbackFunc clock = nullptr;
-  int64_t clock_offset_ns = 0;  // Fixed when the first kind is enabled.
+  uint64_t clock_offset_ns = 0;  // Fixed when the first kind is enabled.
+  bool ignores_clock = false;    // A context is older than the subscription.
   std::vector<Buffer> buffers;
 
  private:
@@ -239,12 +242,12 @@ class Cupti final : public Tool {
 
   bool MakeRoom(size_t bytes) {
     if (!buffers.empty() &&
-        buffers.back().used + bytes <= buffers.back().bytes) {
+        buffers.back().used + bytes <= buffers.back().bytes &&
+        buffers.back().ends.size() != buffers.back().max_records) {
       return true;
     }
     Buffer buffer;
-    size_t max_records = 0;
-    requested(&buffer.memory, &buffer.bytes, &max_records);
+    requested(&buffer.memory, &buffer.bytes, &buffer.max_records);
     if (buffer.memory == nullptr) return false;
     if (reinterpret_cast<uintptr_t>(buffer.memory) % 8 != 0) {
       Violation("an activity buffer is not aligned");
@@ -291,6 +294,7 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* subscriber,
   }
   sim::IdOf("");  // Fills its table now, and not in the first traced call.
   *subscriber = reinterpret_cast<CUpti_SubscriberHandle>(&TheCupti());
+  TheCupti().ignores_clock = sim::AnyContextStarted();
   TheCupti().user = user;
   TheCupti().callback = callback;
   sim::SetTool(&TheCupti());
@@ -340,6 +344,10 @@ CUptiResult cuptiGetStreamIdEx(CUcontext context, CUstream stream,
   return CUPTI_SUCCESS;
 }
 
+CUptiResult cuptiGetTimestamp(uint64_t* stamp) {
+  *stamp = SimCudaNowNs() + sim::kEpochNs;
+  return CUPTI_SUCCESS;
+}
 CUptiResult cuptiActivityRegisterTimestampCallback(
     CUpti_TimestampCallbackFunc clock) {
   const std::lock_guard lock(TheCupti().mutex);
@@ -361,14 +369,14 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   const std::lock_guard lock(cupti.mutex);
   if (kind == CUPTI_ACTIVITY_KIND_KERNEL) sim::Violation("kernels serialised");
   if (cupti.enabled_kinds.none()) {
-    timespec real;
-    clock_gettime(CLOCK_REALTIME, &real);
-    const int64_t before_ns = SimCudaNowNs();
-    const int64_t tool_ns = cupti.clock
-                                ? static_cast<int64_t>(cupti.clock())
-                                : real.tv_sec * 1'000'000'000 + real.tv_nsec;
-    const bool same_clock = before_ns <= tool_ns && tool_ns <= SimCudaNowNs();
-    cupti.clock_offset_ns = same_clock ? 0 : tool_ns - before_ns;
+    const bool own_clock = cupti.clock == nullptr || cupti.ignores_clock;
+    int64_t offset_ns = own_clock ? sim::kEpochNs : INT64_MAX;
+    for (int i = 0; i < 8 && !own_clock; ++i) {  // One may be preempted.
+      const uint64_t before_ns = SimCudaNowNs();
+      offset_ns =
+          std::min(offset_ns, static_cast<int64_t>(cupti.clock() - before_ns));
+    }
+    cupti.clock_offset_ns = offset_ns;
   }
   cupti.enabled_kinds.set(kind);
   return CUPTI_SUCCESS;

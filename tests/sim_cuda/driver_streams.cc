@@ -168,6 +168,7 @@ CUresult cuEventRecord(CUevent event, CUstream handle) {
       event->fires_ns =
           std::max(SimCudaNowNs() + kEventLatencyNs, sim::ReadyNs(stream));
       sim::Advance(stream, event->fires_ns);
+      sim::NoteEventRecord();
     }
     return CUDA_SUCCESS;
   };
@@ -293,4 +294,26 @@ CUresult cuMemcpyAtoA(CUarray d, size_t, CUarray s, size_t, size_t n) {
 CUresult cuMemcpy2DUnaligned(const CUDA_MEMCPY2D* copy) {
   return CopyShape(__func__, *copy, 1);
 }
+#if CUDA_VERSION >= 13000
+CUresult cuMemcpyBatchAsync(Pointer* to, Pointer* from, size_t* sizes,
+                            size_t count, CUmemcpyAttributes*, size_t*, size_t,
+                            CUstream stream) {
+  CUresult result = CUDA_SUCCESS;
+  for (size_t i = 0; i < count && result == CUDA_SUCCESS; ++i) {
+    result = Copy(__func__, to[i], from[i], sizes[i], stream);
+  }
+  return result;
+}
+// Between pointers only.
+CUresult cuMemcpy3DBatchAsync(size_t count, CUDA_MEMCPY3D_BATCH_OP* copies,
+                              unsigned long long, CUstream stream) {
+  CUresult result = CUDA_SUCCESS;
+  for (size_t i = 0; i < count && result == CUDA_SUCCESS; ++i) {
+    const CUextent3D& extent = copies[i].extent;
+    result = Copy(__func__, copies[i].dst.op.ptr.ptr, copies[i].src.op.ptr.ptr,
+                  extent.width * extent.height * extent.depth, stream);
+  }
+  return result;
+}
+#endif
 // NOLINTEND(readability-*,google-*)

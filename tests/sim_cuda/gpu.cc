@@ -10,11 +10,24 @@
 #include <cstdlib>
 #include <map>
 #include <new>
+#include <utility>
 
 namespace sim {
 namespace {
 
 constexpr int64_t kLaunchLatencyNs = 3'000;
+constexpr int64_t kPreemptedNs = 200'000;
+
+std::atomic<uint64_t> last_context_id{0};
+// One of them is 0: the thread has last recorded an event, or submitted an op.
+thread_local int64_t event_recorded_ns = 0;
+thread_local int64_t op_submitted_ns = 0;
+
+void LogLagSince(int64_t since_ns, int64_t now_ns) {
+  if (since_ns != 0 && now_ns - since_ns > kPreemptedNs) {
+    Log("lag %" PRId64 "\n", now_ns - since_ns);
+  }
+}
 
 // Never destroyed: programs call CUDA from exit handlers.
 template <typename State>
@@ -103,9 +116,10 @@ CUcontext CurrentContext() {
   return !stack.empty() && stack.back()->id != 0 ? stack.back() : nullptr;
 }
 
+bool AnyContextStarted() { return last_context_id != 0; }
+
 void StartContext(CUcontext context) {
-  static uint64_t last_id = 0;
-  *context = {context->device, ++last_id, context->users};
+  *context = {context->device, ++last_context_id, context->users};
   context->legacy = NewStream(context, true);
 }
 
@@ -238,8 +252,10 @@ CUresult Submit(Op* ops, size_t count, CUstream stream) {
     return CUDA_SUCCESS;
   }
   WaitForRoom(stream->context);
+  op_submitted_ns = SimCudaNowNs();
+  LogLagSince(std::exchange(event_recorded_ns, 0), op_submitted_ns);
   const int64_t start_ns = TakeTurn(
-      std::max(SimCudaNowNs() + kLaunchLatencyNs, ReadyNs(stream)), length_ns);
+      std::max(op_submitted_ns + kLaunchLatencyNs, ReadyNs(stream)), length_ns);
   Advance(stream, start_ns + length_ns);
   stream->context->queued_ends_ns.push_back(start_ns + length_ns);
   for (Op* op = ops; op != ops + count; ++op) {
@@ -250,7 +266,14 @@ CUresult Submit(Op* ops, size_t count, CUstream stream) {
   return CUDA_SUCCESS;
 }
 
+void NoteEventRecord() {
+  event_recorded_ns = SimCudaNowNs();
+  LogLagSince(std::exchange(op_submitted_ns, 0), event_recorded_ns);
+}
+
 void Wait(int64_t return_ns, int64_t end_ns) {
+  if (op_submitted_ns != 0)
+    op_submitted_ns = std::max(op_submitted_ns, return_ns);
   Lock().unlock();
   SleepUntil(return_ns);
   Lock().lock();

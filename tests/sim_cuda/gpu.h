@@ -119,6 +119,7 @@ void Initialize();
 // Of the thread's outermost call.
 uint32_t Correlation();
 int64_t CallStartNs();
+bool AnyContextStarted();
 
 // The rest needs this lock, which Wait gives up while it sleeps.
 std::unique_lock<std::mutex>& Lock();
@@ -155,6 +156,9 @@ int64_t ReadyNs(CUstream stream);
 void Advance(CUstream stream, int64_t tail_ns);
 // Runs ops whose start_ns are offsets, or adds them to the stream's capture.
 CUresult Submit(Op* ops, size_t count, CUstream stream);
+// Logs how long the thread took from an event to its op, and from there to the
+// next event, if that was long enough for it to have been preempted.
+void NoteEventRecord();
 // Holds the thread until `return_ns`, waiting for work that ends at `end_ns`.
 void Wait(int64_t return_ns, int64_t end_ns);
 

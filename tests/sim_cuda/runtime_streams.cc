@@ -191,5 +191,14 @@ cudaError_t cudaMemcpyBatchAsync(void* const* to, const void* const* from,
     return result;
   });
 }
+cudaError_t cudaMemcpy3DBatchAsync(size_t count, cudaMemcpy3DBatchOp* copies,
+                                   unsigned long long flags,
+                                   cudaStream_t stream) {
+  // The two APIs lay a copy out alike.
+  auto* const list = reinterpret_cast<CUDA_MEMCPY3D_BATCH_OP*>(copies);
+  return RuntimeCall(__func__, [&] {
+    return SIM_DRIVER(cuMemcpy3DBatchAsync)(count, list, flags, stream);
+  });
+}
 #endif
 // NOLINTEND(readability-*,bugprone-reserved-identifier,cert-dcl*)
