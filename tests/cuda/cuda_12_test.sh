@@ -3,13 +3,13 @@
 set -euo pipefail
 headers=${LIBPROF_CACHE:-}/cuda-12.9-headers/targets/x86_64-linux/include
 if [[ ! -e $headers/cupti.h ]]; then
-  echo "SKIPPED: no CUDA 12.9 headers; tools/setup.sh test installs them."
-  exit 0
+  echo "No CUDA 12.9 headers in $headers: tools/setup.sh test installs them." >&2
+  exit 1
 fi
 grep -q 'define CUDA_VERSION 12090' "$headers/cuda.h"
 cd "$(dirname "$(realpath "$0")")/../.."
 compile=("${CXX:-g++}" -std=c++17 -fsyntax-only -Wall -Wextra -Werror -Wno-missing-field-initializers
   -I. -isystem "$headers" -isystem "$(tools/build_deps.sh | tail -1)/include")
 
-printf '#include "%s"\n' gpu/*.cc gpu/{cupti,driver,events}/*.cc | "${compile[@]}" -x c++ -
+printf '#include "%s"\n' gpu/*.cc gpu/{calls,cupti,driver,events}/*.cc | "${compile[@]}" -x c++ -
 "${compile[@]}" -Wno-deprecated-declarations -DNVIDIA_CUPTI='""' tests/sim_cuda/{cupti,driver,runtime}*.cc
