@@ -9,6 +9,11 @@ namespace prof {
 namespace {
 
 TEST(HandlerGuardDeathTest, AbortsOnALockOrAnAllocationInTheHandler) {
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+  GTEST_SKIP() << "sanitizers replace these functions";
+#endif
+#endif
   const auto guard = GuardHandler();
   ASSERT_TRUE(guard.ok());
   std::mutex mutex;
@@ -20,11 +25,6 @@ TEST(HandlerGuardDeathTest, AbortsOnALockOrAnAllocationInTheHandler) {
         mutex.lock();
       },
       "the signal handler called pthread_mutex_lock");
-#if defined(__has_feature)
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-  return;  // Their operator new does not call malloc.
-#endif
-#endif
   EXPECT_DEATH(
       {
         const InsideHandler inside;
