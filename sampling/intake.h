@@ -35,6 +35,7 @@ class Intake {
   // Room for a stack that is being captured, which may not be on the thread's.
   struct alignas(64) Scratch {
     std::atomic<bool> taken{false};
+    size_t used = 0;  // By the last stack.
     uint64_t words[kMaxStackWords];
   };
 

@@ -98,7 +98,9 @@ void PushTick(Intake& intake, ThreadEvent& tick, Capture capture) {
     ++intake.dropped_samples;
     return;
   }
-  intake.Push(tick, {scratch->words, capture(absl::MakeSpan(scratch->words))});
+  ExpectStack({scratch->words, scratch->used});
+  scratch->used = capture(absl::MakeSpan(scratch->words));
+  intake.Push(tick, {scratch->words, scratch->used});
   scratch->taken.store(false, std::memory_order_release);
 }
 

@@ -200,10 +200,12 @@ void WatchedThread::ReadName(const ThreadEvent& look) {
   const bool may_have_changed =
       look.cpu_ns != named_cpu_ns_ ||
       (first_cpu_ns_ == 0 && age_ns < kLongestNameIntervalNs);
-  if (!(look.settles && !look.counts) &&
-      (look.time_ns < name_due_ns_ || !may_have_changed)) {
-    return;
-  }
+  // A stop settles twice, and one reading of an idle thread's name will do.
+  const bool is_final = look.settles && !look.counts &&
+                        (may_have_changed || look.time_ns - settled_name_ns_ >
+                                                 kLongestNameIntervalNs);
+  if (!is_final && (look.time_ns < name_due_ns_ || !may_have_changed)) return;
+  if (is_final) settled_name_ns_ = look.time_ns;
   name_due_ns_ = look.time_ns +
                  std::clamp(age_ns * 4, 10 * kNsPerMs, kLongestNameIntervalNs);
   named_cpu_ns_ = look.cpu_ns;

@@ -76,6 +76,7 @@ class WatchedThread {
 
   std::string name_;
   int64_t name_due_ns_ = 0;
+  int64_t settled_name_ns_ = 0;
   int64_t named_cpu_ns_ = -1;
 
   int signal_ = 0;
