@@ -17,9 +17,11 @@ lint:
 	tools/lint.sh
 
 # The tests that are tagged for it, under a sanitizer or in a debug build.
+# ASan builds keep their assertions, so CI needs no debug build besides.
+ALSO_asan := ,debug
 test-asan test-tsan test-debug: test-%:
 	@tools/setup.sh build test
-	$(BAZEL) test --config=$* --test_tag_filters=$* $(TEST_FLAGS) //...
+	$(BAZEL) test --config=$* --test_tag_filters=$*$(ALSO_$*) $(TEST_FLAGS) //...
 
 FUZZ_SECONDS := 3
 fuzz:

@@ -68,7 +68,7 @@ libraries_keep_to_themselves() {
   names --dynamic "$library" >shared
   names "$prefix/lib/libprof.a" >static
   ! grep -vE '^(prof_|InitializeInjection)' shared static || fail "those names are not libprof's"
-  [[ ! -e $list ]] || diff "$list" shared || fail "the ABI differs from packaging/exported_symbols.txt"
+  diff "$list" shared || fail "the ABI differs from packaging/exported_symbols.txt"
   ! LC_ALL=C comm -23 shared static | grep . || fail "libprof.a lacks those"
   [[ $(ar t "$prefix/lib/libprof.a") == libprof.o ]] || fail "libprof.a is not one object"
   readelf -d "$library" | sed -n 's/.*(NEEDED).*\[\(.*\)\]/\1/p' >needed
