@@ -116,8 +116,14 @@ void FinishRecording(const Settings& settings, const RunRequest& request,
                  shown_name.c_str());
     return;
   }
+  // Naming the few frames of so short a run would take longer than it did. The
+  // reader can do that, from the same files.
+  constexpr int64_t kShortRunNs = 25 * kNsPerMs;
   const absl::Status status =
-      AppendSymbols(settings.output, request.run_id, settings.max_file_bytes);
+      NowNs() - request.start_ns < kShortRunNs
+          ? absl::OkStatus()
+          : AppendSymbols(settings.output, request.run_id,
+                          settings.max_file_bytes);
   if (!status.ok()) {
     std::fprintf(stderr, "prof run: the recording is incomplete: %s\n",
                  std::string(status.message()).c_str());

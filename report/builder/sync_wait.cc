@@ -1,7 +1,9 @@
 #include "report/builder/sync_wait.h"
 
 #include <algorithm>
+#include <map>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "absl/strings/ascii.h"
@@ -104,6 +106,32 @@ bool IsOutlinedWork(std::string_view name) {
          absl::StrContains(name, ".omp_outlined");
 }
 
+enum class SyncRole : uint8_t {
+  kNone,
+  kSync,
+  kWork,
+  // Distributions strip libgomp, and its barriers are reached by tail calls, so
+  // no name is left of them. They are nearly all of its time.
+  kStrippedRuntime,
+  kRuntimeService,  // A named part of it that is no barrier, such as a lock.
+  kSystem,
+};
+
+SyncRole SyncRoleOf(const StackTable& table, const Function& function) {
+  const std::string_view name = table[function.name];
+  const std::string_view path = table[table[function.module].path];
+  if (function.kind == FrameKind::kNative && IsSyncFunction(name))
+    return SyncRole::kSync;
+  if (IsOutlinedWork(name)) return SyncRole::kWork;
+  if (absl::StrContains(path, "/libc.so")) return SyncRole::kSystem;
+  if (!absl::StrContains(path, "/libgomp") ||
+      absl::StartsWith(name, "GOMP_parallel")) {
+    return SyncRole::kNone;
+  }
+  return absl::StartsWith(name, "libgomp") ? SyncRole::kStrippedRuntime
+                                           : SyncRole::kRuntimeService;
+}
+
 }  // namespace
 
 bool IsSyncFunction(std::string_view name) {
@@ -112,31 +140,54 @@ bool IsSyncFunction(std::string_view name) {
 }
 
 void ChargeSyncWait(Profile& profile) {
-  enum class Role : uint8_t { kNone, kSync, kWork };
-  const StackTable& table = profile.timeline.stacks;
-  std::vector<Role> roles;
+  StackTable& table = profile.timeline.stacks;
+  std::vector<SyncRole> roles;
   for (const Function& function : table.functions()) {
-    const std::string_view name = table[function.name];
-    Role role = Role::kNone;
-    if (function.kind == FrameKind::kNative && IsSyncFunction(name)) {
-      role = Role::kSync;
-    } else if (IsOutlinedWork(name)) {
-      role = Role::kWork;
+    roles.push_back(SyncRoleOf(table, function));
+  }
+  const auto role_of = [&](StackId stack) {
+    return roles[Index(table[table[stack].frame].function)];
+  };
+  struct Wait {
+    StackId site{};
+    bool inferred = false;
+  };
+  std::vector<Wait> waits(table.nodes().size());
+  for (uint32_t i = 1; i < waits.size(); ++i) {
+    const StackId parent = table.nodes()[i].parent;
+    const SyncRole role = role_of(StackId{i});
+    Wait wait = waits[Index(parent)];
+    // In a stripped program, only leaving the runtime shows that work began.
+    const bool left_runtime = wait.inferred &&
+                              role != SyncRole::kStrippedRuntime &&
+                              role != SyncRole::kSystem;
+    if (role == SyncRole::kWork || left_runtime) wait = {};
+    if (wait.site == kEmptyStack && role == SyncRole::kSync)
+      wait = {StackId{i}};
+    if (wait.site == kEmptyStack && role == SyncRole::kStrippedRuntime &&
+        role_of(parent) != SyncRole::kRuntimeService &&
+        role_of(parent) != SyncRole::kStrippedRuntime) {
+      wait = {StackId{i}, true};
     }
-    roles.push_back(role);
+    waits[i] = wait;
   }
-  std::vector<StackId> sites(table.nodes().size(), kEmptyStack);
-  for (uint32_t i = 1; i < sites.size(); ++i) {
-    const StackNode& node = table.nodes()[i];
-    const Role role = roles[Index(table[node.frame].function)];
-    if (role == Role::kWork) continue;
-    sites[i] = sites[Index(node.parent)];
-    if (sites[i] == kEmptyStack && role == Role::kSync) sites[i] = StackId{i};
+  std::map<std::tuple<ThreadId, StackId, StackId>, int64_t> sums;
+  for (const Cost& cost : profile.CostsOf(Metric::kWall)) {
+    auto [site, inferred] = waits[Index(cost.stack)];
+    if (site == kEmptyStack) continue;
+    if (inferred) {
+      site =
+          table.Child(table[site].parent, "(OpenMP barrier)", FrameKind::kApi);
+      profile.timeline.AddNote(
+          "libgomp has no symbols, so time in its unnamed functions is taken "
+          "for waiting at a barrier.");
+    }
+    sums[{cost.thread, site, cost.scope}] += cost.value;
   }
-  for (Cost cost : profile.CostsOf(Metric::kWall)) {
-    cost.stack = sites[Index(cost.stack)];
-    if (cost.stack == kEmptyStack) continue;
-    profile.costs[Index(Metric::kSyncWait)].push_back(cost);
+  for (const auto& [key, value] : sums) {
+    const auto& [thread, site, scope] = key;
+    profile.costs[Index(Metric::kSyncWait)].push_back(
+        {thread, site, scope, value});
   }
 }
 
