@@ -7,6 +7,7 @@
 #include "api/options/options.h"
 #include "api/session/session.h"
 #include "prof/prof.h"
+#include "profiler/format/writer.h"
 #include "sampling/sampler.h"
 
 using prof::Guarded;
@@ -60,7 +61,7 @@ prof_status prof_snapshot(prof_profile** profile) {
 prof_status prof_dump(const char* path) {
   return Guarded([&] {
     return ProcessSession::Get()
-        .Dump(Owner::kHost, path != nullptr ? path : "")
+        .Dump(Owner::kHost, path != nullptr ? path : "", prof::NewRunId())
         .status();
   });
 }

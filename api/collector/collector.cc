@@ -219,6 +219,8 @@ Timeline Collector::FlushAndDescribeOpenState() {
 }
 
 void Collector::Add(std::vector<RunningSource*> sources, Recording* recording) {
+  // Out of memory, the start fails, and its caller destroys these.
+  absl::Cleanup undo = [&] { Forget(recording, sources); };
   for (RunningSource* running : sources) {
     sources_.push_back(running);
     if (sources_paused_) running->source->SetPaused(true);
@@ -233,6 +235,7 @@ void Collector::Add(std::vector<RunningSource*> sources, Recording* recording) {
   recording->Begin(NowNs());
   recordings_.push_back(recording);
   UpdateSources();
+  std::move(undo).Cancel();
   if (!recording->schedule().follows_a_range()) return;
   markers_->SetListener([this](std::string_view name, int change, int64_t ns) {
     for (Recording* each : recordings_)
@@ -240,13 +243,16 @@ void Collector::Add(std::vector<RunningSource*> sources, Recording* recording) {
   });
 }
 
+void Collector::Forget(Recording* recording,
+                       const std::vector<RunningSource*>& sources) {
+  Erase(recordings_, recording);
+  for (RunningSource* running : sources) Erase(sources_, running);
+  UpdateSources();
+}
+
 bool Collector::Remove(Recording* recording,
                        const std::vector<RunningSource*>& sources) {
-  const absl::Cleanup forget = [&] {
-    Erase(recordings_, recording);
-    for (RunningSource* running : sources) Erase(sources_, running);
-    UpdateSources();
-  };
+  const absl::Cleanup forget = [&] { Forget(recording, sources); };
   if (std::count(recordings_.begin(), recordings_.end(), recording) == 0) {
     return false;
   }

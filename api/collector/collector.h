@@ -70,6 +70,7 @@ class Collector {
  private:
   explicit Collector(const Settings& settings);
 
+  void Forget(Recording* recording, const std::vector<RunningSource*>& sources);
   void Loop();
   void Serve();
   void Turn(bool flush);

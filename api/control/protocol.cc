@@ -6,7 +6,9 @@
 #include <climits>
 #include <cstddef>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 
 namespace prof {
 namespace {
@@ -72,9 +74,12 @@ std::optional<ControlRequest> ReceiveRequest(const FileDescriptor& socket) {
   const timeval patience = {1, 0};
   setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
   const std::string packet = ReceivePacket(socket);
-  const size_t space = packet.find(' ');
-  if (space == std::string::npos) return std::nullopt;
-  return ControlRequest{packet.substr(0, space), packet.substr(space + 1)};
+  const std::vector<std::string> parts =
+      absl::StrSplit(packet, absl::MaxSplits(' ', 2));
+  uint64_t dump_id = 0;
+  if (parts.size() != 3 || !absl::SimpleAtoi(parts[1], &dump_id))
+    return std::nullopt;
+  return ControlRequest{parts[0], parts[2], dump_id};
 }
 
 void SendAnswer(const FileDescriptor& socket,
@@ -90,7 +95,8 @@ absl::StatusOr<std::string> AskProcess(pid_t pid,
   const std::optional<ucred> peer = socket ? PeerOf(socket) : std::nullopt;
   if (!peer || peer->pid != pid)
     return absl::NotFoundError("it does not listen");
-  SendPacket(socket, absl::StrCat(request.action, " ", request.path));
+  SendPacket(socket, absl::StrCat(request.action, " ", request.dump_id, " ",
+                                  request.path));
   const std::string answer = ReceivePacket(socket);
   if (!answer.empty() && answer[0] == kSuccess) return answer.substr(1);
   if (!answer.empty()) return absl::AbortedError(answer.substr(1));

@@ -17,8 +17,9 @@ namespace prof {
 // pid: one packet each way. Both ends check who the other is.
 
 struct ControlRequest {
-  std::string action;  // "status", "pause", "resume" or "dump".
-  std::string path;    // For "dump"; may be empty.
+  std::string action;    // "status", "pause", "resume" or "dump".
+  std::string path;      // For "dump"; may be empty.
+  uint64_t dump_id = 0;  // The run id of the files of one dump.
 };
 
 // Each is invalid on failure.

@@ -19,21 +19,26 @@ namespace prof {
 // the host can neither close nor inherit the descriptor.
 class FileSink {
  public:
-  static absl::StatusOr<std::unique_ptr<FileSink>> Open(
-      const Settings& settings, uint64_t run_id);
-  ~FileSink();
+  // Closes it, unless its thread is stuck in a write: then both are left
+  // behind.
+  struct Closer {
+    void operator()(FileSink* sink) const;
+  };
+  using Handle = std::unique_ptr<FileSink, Closer>;
+
+  static absl::StatusOr<Handle> Open(const Settings& settings, uint64_t run_id);
 
   // Drops the chunk if too many are waiting, unless it is `essential`.
   void Append(std::shared_ptr<const Chunk> chunk, bool essential);
-  // Waits until all is written. Returns the first failure since the start.
+  // Waits until all is written, or nothing has been for ten seconds. Returns
+  // the first failure since the start.
   absl::Status Sync();
-  // How many chunks were dropped or failed since the last call.
-  int64_t TakeLostChunks();
 
  private:
   FileSink() = default;
   void Serve(const Settings& settings, uint64_t run_id);
 
+  std::string path_;
   size_t max_waiting_bytes_ = 0;
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -41,6 +46,8 @@ class FileSink {
   size_t waiting_bytes_ = 0;
   bool opening_ = true;
   bool closing_ = false;
+  bool stalled_ = false;
+  uint64_t chunks_done_ = 0;
   absl::Status status_;
   int64_t lost_chunks_ = 0;
   std::unique_ptr<OwnThread> thread_;

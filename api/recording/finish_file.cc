@@ -1,5 +1,9 @@
 #include "api/recording/finish_file.h"
 
+#include <sys/stat.h>
+
+#include <cstdio>
+
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "profiler/format/frame_set.h"
@@ -66,7 +70,8 @@ absl::Status WriteStore(const ChunkStore& store, const std::string& path,
 }
 
 absl::Status CopyRecording(const std::string& from, const std::string& path,
-                           uint64_t run_id) {
+                           uint64_t run_id,
+                           const std::vector<Chunk>& open_state) {
   auto writer = RecordingWriter::Create(path, run_id);
   if (!writer.ok()) return writer.status();
   for (const std::string& file : RecordingFamily(from)) {
@@ -79,8 +84,24 @@ absl::Status CopyRecording(const std::string& from, const std::string& path,
     });
     if (!copied.ok()) return copied;
   }
-  absl::Status ended = AppendAll(*writer, EncodeChunks({}, ChunkRole::kEnd));
+  absl::Status ended = AppendAll(*writer, open_state);
+  ended.Update(AppendAll(*writer, EncodeChunks({}, ChunkRole::kEnd)));
   return ended.ok() ? AppendSymbols(path, run_id) : ended;
+}
+
+void SetEarlierDumpAside(const std::string& path, uint64_t run_id) {
+  struct stat info {};
+  if (stat(path.c_str(), &info) != 0 ||
+      info.st_size <= static_cast<off_t>(FileHeader::kBytes) ||
+      !IsOfRun(path, run_id)) {
+    return;
+  }
+  std::string aside;
+  int number = 0;
+  do {
+    aside = absl::StrCat(path, ".dump", ++number);
+  } while (IsOfRun(aside, run_id));
+  std::rename(path.c_str(), aside.c_str());
 }
 
 }  // namespace prof

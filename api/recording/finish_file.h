@@ -25,7 +25,12 @@ absl::Status AppendSymbols(const std::string& path, uint64_t run_id,
 absl::Status WriteStore(const ChunkStore& store, const std::string& path,
                         uint64_t run_id, bool with_symbols);
 absl::Status CopyRecording(const std::string& from, const std::string& path,
-                           uint64_t run_id);
+                           uint64_t run_id,
+                           const std::vector<Chunk>& open_state);
+
+// A flight recorder is about to write `path` again: what it wrote there before
+// becomes PATH.dumpN.
+void SetEarlierDumpAside(const std::string& path, uint64_t run_id);
 
 }  // namespace prof
 

@@ -51,8 +51,7 @@ void Recording::Begin(int64_t start_ns) {
                     start_ns);
 }
 
-Timeline Recording::Select(const Timeline& batch, int64_t now_ns,
-                           bool is_open_state) {
+Timeline Recording::Select(const Timeline& batch, int64_t now_ns, Kind kind) {
   const int64_t stop_ns = stop_ns_;
   if (stop_ns != Schedule::kNever) schedule_->Stop(stop_ns);
   schedule_->Advance(now_ns);
@@ -67,12 +66,19 @@ Timeline Recording::Select(const Timeline& batch, int64_t now_ns,
   starter.started_recording = true;
   part.Add(starter);
   for (const std::string& note : plan_.notes) part.AddNote(note);
-  part.windows = windows.TakeNew(now_ns, process);
+  if (kind != Kind::kOpenAtSnapshot) {
+    part.Lose("window_late", schedule_->ApplyRanges());
+    part.windows = windows.TakeNew(now_ns, process);
+  }
 
   const auto select_intervals = [&](const auto& from, auto& to) {
     to.reserve(from.size());
     for (const auto& record : from) {
-      if (!windows.Overlaps(record.start_ns, record.end_ns)) continue;
+      if (!windows.Overlaps(record.start_ns, record.end_ns)) {
+        if (record.start_ns < windows.forgotten_until_ns())
+          part.Lose("window_forgotten");
+        continue;
+      }
       if (record.start_ns >= 0 && record.start_ns <= record.end_ns) {
         to.push_back(renumber(record));
       } else {
@@ -89,16 +95,17 @@ Timeline Recording::Select(const Timeline& batch, int64_t now_ns,
     part.counters.push_back(renumber(counter));
   }
   for (Measure measure : batch.measures) {
-    if (is_open_state) measure.start_ns = windows.LastInstant(now_ns);
+    if (kind != Kind::kBatch) measure.start_ns = windows.LastInstant(now_ns);
     if (IsWanted(measure.metric, plan_.settings) &&
         windows.Overlaps(measure.start_ns, measure.start_ns)) {
       part.measures.push_back(renumber(measure));
     }
   }
+  windows.Trim(now_ns);
   return part;
 }
 
-void Recording::Store(Timeline& part, int64_t now_ns, ChunkRole role) {
+void Recording::Store(const Timeline& part, int64_t now_ns, ChunkRole role) {
   if (file_ != nullptr && plan_.owner == Owner::kHost) frames_.Add(part);
   const size_t max_bytes =
       RecordingWriter::MaxChunkBytes(plan_.settings.max_file_bytes);
@@ -107,40 +114,33 @@ void Recording::Store(Timeline& part, int64_t now_ns, ChunkRole role) {
     if (file_ != nullptr) file_->Append(shared, role != ChunkRole::kMiddle);
     if (store_) store_->Add(std::move(shared), now_ns);
   }
-  if (file_ == nullptr) return;
-  // Only the file lacks them, so only the file is told.
-  if (const int64_t lost = file_->TakeLostChunks(); lost > 0) {
-    Timeline losses;
-    losses.Lose("chunks_not_written", lost);
-    file_->Append(std::make_shared<const Chunk>(EncodeChunks(losses, role)[0]),
-                  false);
-  }
 }
 
 void Recording::Append(const Timeline& batch, int64_t now_ns, ChunkRole role) {
-  Timeline part = Select(batch, now_ns, false);
+  Timeline part = Select(batch, now_ns, Kind::kBatch);
   if (role != ChunkRole::kMiddle || !HasNoRecords(part)) {
     Store(part, now_ns, role);
   }
 }
 
 void Recording::End(const Timeline& open_state, int64_t now_ns) {
-  Timeline part = Select(open_state, now_ns, true);
+  Timeline part = Select(open_state, now_ns, Kind::kOpenAtEnd);
   if (const std::string why = schedule_->ExplainEmptiness(); !why.empty()) {
     part.AddNote(why);
   }
   Store(part, now_ns, ChunkRole::kEnd);
 }
 
-std::optional<ChunkStore> Recording::Snapshot(const Timeline& open_state,
-                                              int64_t now_ns) {
-  std::optional<ChunkStore> copy = store_;
-  if (!copy) return copy;
-  for (Chunk& chunk :
-       EncodeChunks(Select(open_state, now_ns, true), ChunkRole::kMiddle)) {
-    copy->Add(std::make_shared<const Chunk>(std::move(chunk)), now_ns);
+Recording::Snapshot Recording::TakeSnapshot(const Timeline& open_state,
+                                            int64_t now_ns) {
+  Snapshot snapshot = {
+      store_, EncodeChunks(Select(open_state, now_ns, Kind::kOpenAtSnapshot),
+                           ChunkRole::kMiddle)};
+  for (const Chunk& chunk : snapshot.open_state) {
+    if (snapshot.store)
+      snapshot.store->Add(std::make_shared<const Chunk>(chunk), now_ns);
   }
-  return copy;
+  return snapshot;
 }
 
 absl::Status Recording::Sync() {
@@ -151,6 +151,7 @@ absl::Status Recording::FinishFile(bool with_symbols) {
   const Settings& settings = plan_.settings;
   if (settings.output.empty()) return absl::OkStatus();
   if (file_ == nullptr) {
+    SetEarlierDumpAside(settings.output, plan_.run_id);
     return WriteStore(*store_, settings.output, plan_.run_id,
                       with_symbols && plan_.owner == Owner::kHost);
   }

@@ -52,9 +52,13 @@ class Recording {
               ChunkRole role = ChunkRole::kMiddle);
   // `open_state` holds the ranges and allocations that are still open.
   void End(const Timeline& open_state, int64_t now_ns);
-  // What is in memory, as if it ended now. Empty if nothing is kept there.
-  std::optional<ChunkStore> Snapshot(const Timeline& open_state,
-                                     int64_t now_ns);
+  // What a reader needs to see it as if it ended now.
+  struct Snapshot {
+    std::optional<ChunkStore>
+        store;  // With `open_state`; empty if none is kept.
+    std::vector<Chunk> open_state;
+  };
+  Snapshot TakeSnapshot(const Timeline& open_state, int64_t now_ns);
   // Waits until what was appended is in the file.
   absl::Status Sync();
 
@@ -66,13 +70,14 @@ class Recording {
   explicit Recording(RecordingPlan plan);
 
   // The records of `batch` that belong to this recording.
-  Timeline Select(const Timeline& batch, int64_t now_ns, bool is_open_state);
-  void Store(Timeline& part, int64_t now_ns, ChunkRole role);
+  enum class Kind : uint8_t { kBatch, kOpenAtEnd, kOpenAtSnapshot };
+  Timeline Select(const Timeline& batch, int64_t now_ns, Kind kind);
+  void Store(const Timeline& part, int64_t now_ns, ChunkRole role);
 
   RecordingPlan plan_;
   std::atomic<int64_t> stop_ns_{Schedule::kNever};
   std::optional<Schedule> schedule_;
-  std::unique_ptr<FileSink> file_;
+  FileSink::Handle file_;
   std::optional<ChunkStore> store_;
   FrameSet frames_;
   Timeline symbols_;

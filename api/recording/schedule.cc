@@ -17,6 +17,7 @@ Schedule::Schedule(const Settings& settings, int64_t origin_ns,
 void Schedule::SetPaused(bool paused, int64_t time_ns) {
   resume_ns_ = kNever;
   if (paused == paused_) return;
+  ApplyRangesUpTo(time_ns);
   paused_ = paused;
   pause_ns_ = paused || duration_ns_ == 0 ? kNever : time_ns + duration_ns_;
   Update(time_ns);
@@ -24,8 +25,28 @@ void Schedule::SetPaused(bool paused, int64_t time_ns) {
 
 void Schedule::OnRange(std::string_view name, int change, int64_t time_ns) {
   if (range_.empty() || name != range_) return;
-  open_ranges_ = std::max(0, open_ranges_ + change);
-  Update(time_ns);
+  range_changes_.emplace_back(time_ns, change);
+}
+
+void Schedule::ApplyRangesUpTo(int64_t time_ns) {
+  std::stable_sort(
+      range_changes_.begin(), range_changes_.end(),
+      [](const auto& a, const auto& b) { return a.first < b.first; });
+  auto next = range_changes_.begin();
+  for (; next != range_changes_.end() && next->first <= time_ns; ++next) {
+    const auto [change_ns, change] = *next;
+    if (change > 0 && open_ranges_ == 0 && change_ns < last_change_ns_)
+      ++late_ranges_;
+    last_change_ns_ = std::max(last_change_ns_, change_ns);
+    open_ranges_ = std::max(0, open_ranges_ + change);
+    Update(change_ns);
+  }
+  range_changes_.erase(range_changes_.begin(), next);
+}
+
+int64_t Schedule::ApplyRanges() {
+  ApplyRangesUpTo(kNever);
+  return std::exchange(late_ranges_, 0);
 }
 
 void Schedule::Stop(int64_t time_ns) {
@@ -36,7 +57,9 @@ void Schedule::Stop(int64_t time_ns) {
 
 void Schedule::Advance(int64_t now_ns) {
   while (NextChangeNs() <= now_ns) SetPaused(!paused_, NextChangeNs());
-  if (now_ns >= stop_ns_) windows_.SetOpen(false, stop_ns_);
+  if (now_ns < stop_ns_) return;
+  ApplyRangesUpTo(stop_ns_);
+  windows_.SetOpen(false, stop_ns_);
 }
 
 void Schedule::Update(int64_t time_ns) {

@@ -5,6 +5,8 @@
 #include <limits>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "api/recording/window_log.h"
 #include "profiler/settings.h"
@@ -24,6 +26,9 @@ class Schedule {
   // resume.
   void SetPaused(bool paused, int64_t time_ns);
   void OnRange(std::string_view name, int change, int64_t time_ns);
+  // Threads' ranges are decoded in no order, so OnRange only keeps them for
+  // this. Returns how many came too late to get a whole window.
+  int64_t ApplyRanges();
   void Stop(int64_t time_ns);
 
   // Applies the delay and the duration, if their time has come.
@@ -38,6 +43,7 @@ class Schedule {
   std::string ExplainEmptiness() const;
 
  private:
+  void ApplyRangesUpTo(int64_t time_ns);
   void Update(int64_t time_ns);
 
   std::string range_;
@@ -48,6 +54,9 @@ class Schedule {
   int64_t stop_ns_ = kNever;
   bool paused_ = true;
   int open_ranges_ = 0;
+  std::vector<std::pair<int64_t, int>> range_changes_;
+  int64_t last_change_ns_ = 0;
+  int64_t late_ranges_ = 0;
   WindowLog windows_;
 };
 

@@ -7,7 +7,8 @@
 namespace prof {
 namespace {
 
-constexpr size_t kMaxRemembered = 16384;
+// 3 MiB: a second of windows at 100 kHz, by when their samples have come.
+constexpr size_t kMaxRemembered = 1 << 17;
 constexpr int64_t kRememberNs = 600 * kNsPerSecond;
 
 }  // namespace
@@ -46,12 +47,16 @@ std::vector<Window> WindowLog::TakeNew(int64_t now_ns, ProcessId process) {
     windows.push_back({entry.taken_ns, end_ns, process});
     entry.taken_ns = end_ns;
   }
+  return windows;
+}
+
+void WindowLog::Trim(int64_t now_ns) {
   while (
       entries_.size() > kMaxRemembered ||
       (entries_.size() > 1 && entries_.front().end_ns < now_ns - kRememberNs)) {
+    forgotten_until_ns_ = entries_.front().end_ns;
     entries_.pop_front();
   }
-  return windows;
 }
 
 }  // namespace prof

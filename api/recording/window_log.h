@@ -24,6 +24,11 @@ class WindowLog {
   // The parts, up to `now_ns`, that no earlier call returned.
   std::vector<Window> TakeNew(int64_t now_ns, ProcessId process);
 
+  // Forgets old windows. Whether a record that starts before
+  // forgotten_until_ns() was in one is then unknown.
+  void Trim(int64_t now_ns);
+  int64_t forgotten_until_ns() const { return forgotten_until_ns_; }
+
  private:
   static constexpr int64_t kOpen = std::numeric_limits<int64_t>::max();
 
@@ -34,6 +39,7 @@ class WindowLog {
   };
 
   std::deque<Entry> entries_;
+  int64_t forgotten_until_ns_ = 0;
 };
 
 }  // namespace prof

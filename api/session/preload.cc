@@ -29,6 +29,9 @@ struct Run {
 
 const Run* g_run = nullptr;
 Doorbell g_restarted;
+// When it was last paused or resumed by request; 0 if never.
+std::atomic<int64_t> g_steered_ns{0};
+std::atomic<bool> g_steered_to_pause{false};
 
 void Complain(const absl::Status& status) {
   WriteAll(STDERR_FILENO,
@@ -39,6 +42,11 @@ void Complain(const absl::Status& status) {
 absl::Status StartRunRecording(pid_t starter_tid) {
   RecordingPlan plan = {g_run->settings, Owner::kRun, g_run->request.run_id,
                         g_run->request.start_ns, starter_tid};
+  if (const int64_t steered_ns = g_steered_ns; steered_ns != 0) {
+    plan.settings.start_paused = g_steered_to_pause;
+    plan.settings.delay_ns = 0;
+    plan.origin_ns = steered_ns;
+  }
   std::string& output = plan.settings.output;
   const bool is_device =
       output.rfind("/dev/", 0) == 0 && output.rfind("/dev/shm/", 0) != 0;
@@ -94,6 +102,11 @@ void RestartRunRecording() {
       static_cast<void>(starter->release());
     }
   });
+}
+
+void RememberRunPaused(bool paused) {
+  g_steered_to_pause = paused;
+  g_steered_ns = NowNs();
 }
 
 bool SuspendRunRecording() {

@@ -9,6 +9,9 @@ namespace prof {
 // In a forked child, or after SuspendRunRecording.
 void RestartRunRecording();
 
+// The state that a restarted recording begins in, in place of its options'.
+void RememberRunPaused(bool paused);
+
 // Ends all of libprof's threads. False if there is no such recording, or the
 // host has one of its own.
 bool SuspendRunRecording();

@@ -8,6 +8,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "api/recording/finish_file.h"
+#include "api/session/preload.h"
 #include "api/session/process_events.h"
 #include "prof/markers.h"
 #include "profiler/format/writer.h"
@@ -108,18 +109,21 @@ absl::Status ProcessSession::Start(RecordingPlan plan) {
 void ProcessSession::AvoidOthersFiles(RecordingPlan& plan) const {
   std::string& output = plan.settings.output;
   if (plan.owner != Owner::kHost || output.empty()) return;
-  if (parents_file_ != nullptr && output == parents_file_->path) {
-    absl::StrAppend(&output, ".", getpid());
-    plan.run_id = parents_file_->run_id;
-  }
   const Active* run = active_[Index(Owner::kRun)].get();
   if (run != nullptr &&
       IsSameFile(output, run->recording->plan().settings.output)) {
     output += ".own";
-    plan.notes.push_back(
-        absl::StrCat("`prof run` writes to the same file, so "
-                     "this recording went to ",
-                     output, "."));
+    plan.notes.push_back(absl::StrCat(
+        "`prof run` writes to the same file, so this recording went to ",
+        output, "."));
+    return;
+  }
+  const bool is_parents =
+      parents_file_ != nullptr && output == parents_file_->path;
+  if (const std::optional<uint64_t> shared_run =
+          is_parents ? parents_file_->run_id : RunBeingWrittenTo(output)) {
+    absl::StrAppend(&output, ".", getpid());
+    plan.run_id = *shared_run;
   }
 }
 
@@ -211,6 +215,7 @@ absl::Status ProcessSession::SetPaused(Owner owner, bool paused) {
   const std::lock_guard lock(mutex_);
   Active* active = Find(owner);
   if (active == nullptr) return NotRecording();
+  if (active->recording->plan().owner == Owner::kRun) RememberRunPaused(paused);
   return collector_->Run([&] {
     collector_->SetPaused(*active->recording, paused,
                           paused ? called_ns : NowNs());
@@ -218,39 +223,39 @@ absl::Status ProcessSession::SetPaused(Owner owner, bool paused) {
   });
 }
 
-absl::StatusOr<std::optional<ChunkStore>> ProcessSession::TakeSnapshot(
+absl::StatusOr<Recording::Snapshot> ProcessSession::TakeSnapshot(
     Recording& recording) {
   for (const auto& active : active_) {
     if (active != nullptr) active->sources.Settle();
   }
-  std::optional<ChunkStore> store;
+  Recording::Snapshot snapshot;
   absl::Status status = collector_->Run([&] {
     const Timeline open_state = collector_->FlushAndDescribeOpenState();
-    store = recording.Snapshot(open_state, NowNs());
+    snapshot = recording.TakeSnapshot(open_state, NowNs());
     return absl::OkStatus();
   });
   if (!status.ok()) return status;
-  return store;
+  return snapshot;
 }
 
 absl::StatusOr<Profile> ProcessSession::Snapshot() {
   std::unique_lock lock(mutex_);
   Active* active = active_[Index(Owner::kHost)].get();
   if (active == nullptr) return NotRecording();
-  auto store = TakeSnapshot(*active->recording);
+  auto snapshot = TakeSnapshot(*active->recording);
   lock.unlock();
-  if (!store.ok()) return store.status();
+  if (!snapshot.ok()) return snapshot.status();
   absl::StatusOr<Profile> profile;
   absl::Status status = RunAside([&] {
-    profile = std::move(**store).Finish({});
+    profile = std::move(*snapshot->store).Finish({});
     return profile.status();
   });
   if (!status.ok()) return status;
   return profile;
 }
 
-absl::StatusOr<std::string> ProcessSession::Dump(Owner owner,
-                                                 std::string path) {
+absl::StatusOr<std::string> ProcessSession::Dump(Owner owner, std::string path,
+                                                 uint64_t dump_id) {
   const std::lock_guard lock(mutex_);
   Active* active = Find(owner);
   if (active == nullptr) return NotRecording();
@@ -262,15 +267,19 @@ absl::StatusOr<std::string> ProcessSession::Dump(Owner owner,
     return absl::InvalidArgumentError(
         "a dump needs a path, since the recording has no output file");
   }
-  auto store = TakeSnapshot(recording);
-  if (!store.ok()) return store.status();
+  auto snapshot = TakeSnapshot(recording);
+  if (!snapshot.ok()) return snapshot.status();
   absl::Status status = RunAside([&] {
+    // Under the run's id, a dump named FILE.1 would be read as part of FILE.
+    const bool is_output = IsSameFile(path, output);
+    const uint64_t run_id = is_output ? plan.run_id : dump_id;
     if (output.empty() || plan.settings.keep_ns != 0) {
-      return WriteStore(**store, path, plan.run_id, true);
+      if (is_output) SetEarlierDumpAside(path, run_id);
+      return WriteStore(*snapshot->store, path, run_id, true);
     }
     absl::Status synced = recording.Sync();
-    if (!synced.ok() || IsSameFile(path, output)) return synced;
-    return CopyRecording(output, path, plan.run_id);
+    if (!synced.ok() || is_output) return synced;
+    return CopyRecording(output, path, run_id, snapshot->open_state);
   });
   if (!status.ok()) return status;
   return path;
@@ -278,7 +287,8 @@ absl::StatusOr<std::string> ProcessSession::Dump(Owner owner,
 
 absl::StatusOr<std::string> ProcessSession::Answer(
     Owner owner, const ControlRequest& request) {
-  if (request.action == "dump") return Dump(owner, request.path);
+  if (request.action == "dump")
+    return Dump(owner, request.path, request.dump_id);
   if (request.action == "pause" || request.action == "resume") {
     absl::Status status = SetPaused(owner, request.action == "pause");
     if (!status.ok()) return status;

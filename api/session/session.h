@@ -32,7 +32,8 @@ class ProcessSession {
   // These act on `owner`'s recording, or on the other if there is only that.
   absl::Status SetPaused(Owner owner, bool paused);
   // An empty path is the recording's output. Returns the file's name.
-  absl::StatusOr<std::string> Dump(Owner owner, std::string path);
+  absl::StatusOr<std::string> Dump(Owner owner, std::string path,
+                                   uint64_t dump_id);
 
   absl::StatusOr<Profile> Snapshot();
   bool IsRecording(Owner owner);
@@ -48,7 +49,7 @@ class ProcessSession {
   void StopCollectorIfUnused();
   void AvoidOthersFiles(RecordingPlan& plan) const;
   Active* Find(Owner preferred) const;
-  absl::StatusOr<std::optional<ChunkStore>> TakeSnapshot(Recording& recording);
+  absl::StatusOr<Recording::Snapshot> TakeSnapshot(Recording& recording);
   absl::StatusOr<std::string> Answer(Owner owner,
                                      const ControlRequest& request);
   void EndIfHostIsGone();

@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "api/control/protocol.h"
 #include "cli/common/flags.h"
+#include "profiler/format/writer.h"
 
 namespace prof {
 namespace {
@@ -80,10 +81,12 @@ int CtlCommand(const Arguments& arguments) {
 
   int status = 0;
   bool found = false;
+  const uint64_t dump_id = NewRunId();
   for (const pid_t pid : ProcessTree(root)) {
     std::string path = AbsolutePath(output);
     if (found && !path.empty()) absl::StrAppend(&path, ".", pid);
-    const absl::StatusOr<std::string> answer = AskProcess(pid, {action, path});
+    const absl::StatusOr<std::string> answer =
+        AskProcess(pid, {action, path, dump_id});
     if (absl::IsNotFound(answer.status())) continue;
     found = true;
     if (answer.ok()) {

@@ -1,5 +1,6 @@
 #include "cli/run/child.h"
 
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "cli/run/signal_witness.h"
 #include "profiler/record/files.h"
 
 namespace prof {
@@ -26,13 +28,9 @@ sigset_t SignalsToWaitFor() {
   return signals;
 }
 
-void Forward(const siginfo_t& info, pid_t child) {
-  // The terminal has sent it to the whole process group. A hang-up, though,
-  // goes to the session's leader alone.
-  const bool child_has_it = info.si_code == SI_KERNEL &&
-                            info.si_signo != SIGALRM &&
-                            !(info.si_signo == SIGHUP && getsid(0) == getpid());
-  if (child_has_it) return;
+void Forward(const siginfo_t& info, pid_t child, SignalWitness& witness) {
+  const bool sent_to_group = witness.AlsoReceived(info.si_signo);
+  if (sent_to_group && getpgid(child) == getpgrp()) return;
   if (info.si_code != SI_KERNEL && info.si_pid == child) return;
   if (info.si_code == SI_QUEUE) {
     sigqueue(child, info.si_signo, info.si_value);
@@ -53,9 +51,14 @@ absl::StatusOr<int> RunChild(std::vector<std::string> command,
   sigprocmask(SIG_BLOCK, &waited, &mask_before);
   // Were it ignored, the child's status would be gone.
   const sighandler_t child_handler = signal(SIGCHLD, SIG_DFL);
+  const pid_t parent = getpid();
+  SignalWitness witness;
   const pid_t child = fork();
   if (child < 0) return FileError("start", command[0]);
   if (child == 0) {
+    // SIGKILL cannot be passed on.
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent) raise(SIGKILL);
     prepare();
     signal(SIGCHLD, child_handler);
     sigprocmask(SIG_SETMASK, &mask_before, nullptr);
@@ -69,7 +72,7 @@ absl::StatusOr<int> RunChild(std::vector<std::string> command,
   while (waitpid(child, &status, WNOHANG) == 0) {
     siginfo_t info;
     if (sigwaitinfo(&waited, &info) > 0 && info.si_signo != SIGCHLD)
-      Forward(info, child);
+      Forward(info, child, witness);
   }
   // Signals stay blocked: a second Ctrl-C must not cut the recording's end.
   return WIFEXITED(status) ? WEXITSTATUS(status)

@@ -159,12 +159,16 @@ TEST(Reader, NamesALaterVersion) {
               HasSubstr("format version 7"));
 }
 
-TEST(Reader, LeavesAnEarlierRunsChildrenOut) {
+TEST(Reader, LeavesCopiesAndAnEarlierRunsChildrenOut) {
   const std::string path = TempPath("run.prof");
   Record(path + ".11", 1, /*run_id=*/1);
   Record(path + ".12", 1, /*run_id=*/2);
   Record(path + ".copy", 1, /*run_id=*/2);
-  Record(path, 1, /*run_id=*/2);
+  ASSERT_TRUE(
+      RecordingWriter::Open(path, 2)
+          ->Append(EncodeChunks(ExampleTimeline(5), ChunkRole::kEnd)[0].bytes)
+          .ok());
+  WriteFileOrThrow(path + ".old", ReadFileOrEmpty(path));
   EXPECT_THAT(RecordingFamily(path), ElementsAre(path, path + ".12"));
 }
 

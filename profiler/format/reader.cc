@@ -57,6 +57,14 @@ std::optional<uint64_t> RunIdOf(const std::string& path) {
   return header ? std::optional(header->run_id) : std::nullopt;
 }
 
+bool IsCopyOf(const std::string& copy, const std::string& path) {
+  const auto first_chunk = [](const std::string& name) {
+    InputFile file(name);
+    return file ? file.Read(FileHeader::kBytes, ChunkHeader::kBytes) : "";
+  };
+  return first_chunk(copy) == first_chunk(path);
+}
+
 class FileReader : public RecordingReader {
  public:
   FileReader(std::string path, InputFile file)
@@ -205,7 +213,7 @@ std::vector<std::string> RecordingFamily(const std::string& path) {
       const std::string other = folder + entry->d_name;
       std::string_view suffix = other;
       if (absl::ConsumePrefix(&suffix, path) && IsFamilySuffix(suffix) &&
-          RunIdOf(other) == run_id) {
+          RunIdOf(other) == run_id && !IsCopyOf(other, path)) {
         family.push_back(other);
       }
     }

@@ -1,6 +1,7 @@
 #include "profiler/format/writer.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -44,6 +45,17 @@ bool IsOfRun(const std::string& path, uint64_t run_id) {
   const std::optional<FileHeader> header =
       FileHeader::Parse(ReadSmallFile(path));
   return header && header->run_id == run_id;
+}
+
+std::optional<uint64_t> RunBeingWrittenTo(const std::string& path) {
+  const FileDescriptor file(
+      open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+  if (!file || flock(file.get(), LOCK_EX | LOCK_NB) == 0 ||
+      errno != EWOULDBLOCK)
+    return std::nullopt;
+  const std::optional<FileHeader> header =
+      FileHeader::Parse(ReadSmallFile(path));
+  return header ? std::optional(header->run_id) : std::nullopt;
 }
 
 size_t RecordingWriter::MaxChunkBytes(uint64_t max_bytes) {
@@ -92,6 +104,7 @@ absl::Status RecordingWriter::StartFile() {
     file_ = FileDescriptor(
         open(draft.c_str(), kWriteFlags | O_CREAT | O_EXCL, 0666));
     if (file_) {
+      flock(file_.get(), LOCK_SH | LOCK_NB);
       const bool written = WriteAll(file_.get(), header);
       if (written && rename(draft.c_str(), target.c_str()) == 0) {
         return absl::OkStatus();
@@ -117,17 +130,27 @@ absl::Status RecordingWriter::StartFile() {
 absl::Status RecordingWriter::Rotate() {
   const std::string old = absl::StrCat(path_, kRotatedSuffix);
   const bool drops_a_file = IsOfRun(old, run_id_);
-  WriteAll(file_.get(), NoteChunk("", ChunkRole::kEnd));
-  if (rename(path_.c_str(), old.c_str()) != 0)
-    return FileError("rotate", path_);
-  absl::Status created = StartFile();
-  if (!created.ok() || !drops_a_file) return created;
+  bool deleted = drops_a_file;
+  if (rename(path_.c_str(), old.c_str()) == 0 || errno == ENOENT) {
+    WriteAll(file_.get(), NoteChunk("", ChunkRole::kEnd));
+    if (absl::Status started = StartFile(); !started.ok()) return started;
+  } else {
+    // As after the host has dropped its privileges: the open file is all we
+    // have.
+    if (ftruncate(file_.get(), FileHeader::kBytes) != 0)
+      return FileError("rotate", path_);
+    if (drops_a_file) std::ignore = truncate(old.c_str(), FileHeader::kBytes);
+    size_ = FileHeader::kBytes;
+    deleted = true;
+  }
+  if (!deleted) return absl::OkStatus();
   const std::string note = NoteChunk(
       "The recording's start was deleted, to keep its files under "
       "max_file_size.",
       ChunkRole::kMiddle);
   size_ += note.size();
-  return WriteAll(file_.get(), note) ? created : FileError("write", path_);
+  return WriteAll(file_.get(), note) ? absl::OkStatus()
+                                     : FileError("write", path_);
 }
 
 absl::Status RecordingWriter::Append(std::string_view chunk) {

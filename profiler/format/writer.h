@@ -2,6 +2,7 @@
 #define LIBPROF_PROFILER_FORMAT_WRITER_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -46,6 +47,9 @@ class RecordingWriter {
 
 // A run id that no other run has.
 uint64_t NewRunId();
+
+// The run id of `path`, if a writer that created it has it open.
+std::optional<uint64_t> RunBeingWrittenTo(const std::string& path);
 
 // Whether the regular file at `path` is a recording of that run.
 bool IsOfRun(const std::string& path, uint64_t run_id);

@@ -56,23 +56,31 @@ bool ProgramHasAnotherCopy() {
 int LauncherRank() {
   struct Convention {
     const char* rank;
+    const char* size;
     const char* proof;  // Set only in a task that the launcher started.
   };
-  // The innermost launcher comes first: torchrun is often started by srun.
+  // The innermost launcher comes first: torchrun is often started by srun. A
+  // RANK without its LOCAL_RANK may only be inherited.
   constexpr Convention kConventions[] = {
-      {"RANK", "WORLD_SIZE"},
-      {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_RANK"},
-      {"PMIX_RANK", "PMIX_RANK"},
-      {"PMI_RANK", "PMI_RANK"},
-      {"SLURM_PROCID", "SLURM_STEP_ID"},
+      {"RANK", "WORLD_SIZE", "LOCAL_RANK"},
+      {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"},
+      {"PMI_RANK", "PMI_SIZE", "PMI_RANK"},
+      {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_ID"},
+      {"PMIX_RANK", "PMIX_SIZE", "PMIX_RANK"},
+      {"RANK", "WORLD_SIZE", "WORLD_SIZE"},
+  };
+  const auto number = [](const char* variable) {
+    const char* text = std::getenv(variable);
+    int value = -1;
+    return text != nullptr && absl::SimpleAtoi(text, &value) ? value : -1;
   };
   for (const Convention& convention : kConventions) {
-    const char* text = std::getenv(convention.rank);
-    int rank = -1;
-    if (text != nullptr && std::getenv(convention.proof) != nullptr &&
-        absl::SimpleAtoi(text, &rank) && rank >= 0) {
-      return rank;
-    }
+    const int rank = number(convention.rank);
+    if (rank < 0 || std::getenv(convention.proof) == nullptr) continue;
+    // A job of one task, such as an interactive shell, has no ranks to tell
+    // apart.
+    if (number(convention.size) == 1) return -1;
+    return rank;
   }
   return -1;
 }

@@ -210,6 +210,31 @@ TEST(Pausing, ARangeCanBeTheWindow) {
   EXPECT_NEAR(profile.Summary().duration_ns, steps_ns, kMs);
 }
 
+TEST(Pausing, EveryThreadsRangesAreWindows) {
+  Options options;
+  options.window = "step";
+  options.hz = 10;
+  Session session(options);
+  std::atomic<int> turn{0};
+  const auto alternate = [&](int parity) {
+    for (int mine = parity; mine < 40; mine += 2) {
+      while (turn != mine) usleep(50);
+      {
+        PROF_SCOPE("step");
+        usleep(100);
+      }
+      ++turn;
+    }
+  };
+  std::thread other(alternate, 1);
+  alternate(0);
+  other.join();
+  const Profile profile = session.Stop();
+  EXPECT_EQ(Named(profile, "step").size() + LostFor(profile, "window_late"),
+            40U);
+  EXPECT_LE(LostFor(profile, "window_late"), 4);
+}
+
 TEST(Snapshots, ShowWhatIsOpenAndLeaveItOpen) {
   Session session;
   prof_range_push("open");

@@ -147,6 +147,29 @@ static void FillTheDisk(void) {
   Say(prof_last_error());
 }
 
+/* Each dump seals a chunk, which the file has no room for. */
+static void FillTheDiskForAWhile(void) {
+  struct rlimit limit = {100, RLIM_INFINITY};
+  CHECK(prof_start(NULL) == PROF_OK);
+  setrlimit(RLIMIT_FSIZE, &limit);
+  for (int i = 0; i < 5; ++i) CHECK(prof_dump(NULL) == PROF_ERROR_IO);
+  limit.rlim_cur = RLIM_INFINITY;
+  setrlimit(RLIMIT_FSIZE, &limit);
+  CHECK(prof_stop(NULL) == PROF_ERROR_IO);
+}
+
+static void DumpAndSpawn(void) {
+  char* argv[] = {self, "end", "exit", NULL};
+  pid_t child = 0;
+  CHECK(prof_start(NULL) == PROF_OK);
+  prof_range_push("still open");
+  InParent();
+  CHECK(prof_dump(argument) == PROF_OK);
+  CHECK(posix_spawn(&child, self, NULL, NULL, argv, environ) == 0);
+  waitpid(child, NULL, 0);
+  CHECK(prof_stop(NULL) == PROF_OK);
+}
+
 static void EnterUserNamespace(void) {
   InParent();
   Say(unshare(CLONE_NEWUSER) == 0 ? "entered" : "refused");
@@ -221,6 +244,8 @@ int main(int argc, char** argv) {
     void (*run)(void);
   } kScenarios[] = {
       {"after_exec", AfterExec},
+      {"dump_and_spawn", DumpAndSpawn},
+      {"fill_disk_briefly", FillTheDiskForAWhile},
       {"die", Die},
       {"end", EndFromAThread},
       {"family", Family},

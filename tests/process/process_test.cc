@@ -97,6 +97,9 @@ TEST(ProfRun, NamesFilesByHostAndRank) {
                      {{rank, "SLURM_STEP_ID=0", "WORLD_SIZE=3"}})
                     .ok());
   }
+  const std::string alone = TempPath("alone.prof");
+  Prof({"run", "-o", alone, "--", "true"}, {{"RANK=0", "WORLD_SIZE=1"}});
+  EXPECT_TRUE(IsWhole(alone));
   char host[256] = {};
   gethostname(host, sizeof host - 1);
   for (const char* rank : {"0", "1", "2"}) {
@@ -210,6 +213,26 @@ TEST(Linked, AFullDiskIsOnlyAStatus) {
   EXPECT_EQ(ProfReport(file)["lost"]["unfinished_recordings"].Int(), 1);
 }
 
+TEST(Linked, EveryChunkThatTheDiskRefusedIsCounted) {
+  const std::string file = TempPath("gap.prof");
+  const CommandResult result =
+      RunCommand({Host(), "fill_disk_briefly"}, {{"PROF_OUTPUT=" + file}});
+  ASSERT_TRUE(result.ok()) << result.Describe();
+  EXPECT_GE(ProfReport(file)["lost"]["chunks_not_written"].Int(), 5);
+}
+
+TEST(Linked, NeitherADumpNorASpawnedProgramSpoilsTheFile) {
+  const std::string file = TempPath("shared.prof");
+  const std::string dump = file + ".1";
+  const CommandResult result =
+      RunCommand({Host(), "dump_and_spawn", dump}, {{"PROF_OUTPUT=" + file}});
+  ASSERT_TRUE(result.ok()) << result.Describe();
+  EXPECT_NEAR(Burns(file, "InParent"), 1, 0.3);
+  EXPECT_NEAR(Burns(file, "InChild"), 1, 0.3);
+  EXPECT_NEAR(Burns(dump, "InParent"), 1, 0.3);
+  EXPECT_TRUE(HasMark(dump, "still open"));
+}
+
 TEST(Linked, MemoryAndFilesStayUnderTheirCapsWithEverNewStacks) {
   constexpr long kCapKiB = 16 << 10;
   const std::string file = TempPath("capped.prof");
@@ -222,6 +245,7 @@ TEST(Linked, MemoryAndFilesStayUnderTheirCapsWithEverNewStacks) {
   const long early = std::strtol(rest, &rest, 10);
   const long late = std::strtol(rest, &rest, 10);
   EXPECT_LT(late - before, kCapKiB) << "after a tenth: " << early - before;
+  EXPECT_LT(late - early, kCapKiB / 2);
   EXPECT_LE(
       ReadFileOrEmpty(file).size() + ReadFileOrEmpty(file + ".old").size(),
       1U << 20);
@@ -239,8 +263,8 @@ class Server {
   std::string pid() const { return std::to_string(command_.pid()); }
 
   // The signals go to `prof run`, which has to pass them on.
-  void Request() {
-    kill(command_.pid(), SIGUSR1);
+  void Request(bool to_group = false) {
+    kill(to_group ? -command_.pid() : command_.pid(), SIGUSR1);
     EXPECT_TRUE(
         command_.WaitForOutput("request " + std::to_string(++requests_)));
   }
@@ -298,6 +322,15 @@ TEST(ProfCtl, DumpsAFlightRecordersLastStretch) {
   EXPECT_FALSE(HasMark(server.file(), "request 1"));
   EXPECT_TRUE(HasMark(server.file(), "request 2"));
   EXPECT_EQ(server.End(), 5);
+  EXPECT_TRUE(HasMark(server.file() + ".dump1", "request 1"));
+}
+
+TEST(ProfRun, ASignalToTheGroupArrivesOnce) {
+  Server server({});
+  server.Request(/*to_group=*/true);
+  usleep(300'000);
+  EXPECT_EQ(server.End(), 5);
+  EXPECT_FALSE(HasMark(server.file(), "request 2"));
 }
 
 TEST(ProfCtl, RefusesAnotherUser) {

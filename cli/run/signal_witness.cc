@@ -1,0 +1,63 @@
+#include "cli/run/signal_witness.h"
+
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+
+namespace prof {
+namespace {
+
+// A supervisor may signal a job's processes one by one.
+constexpr timespec kSendersLag = {0, 20'000'000};
+
+[[noreturn]] void AnswerUntilClosed(int socket) {
+  // `pkill prof` and `pkill -f` must miss it, as they may miss the command.
+  prctl(PR_SET_NAME, "signal-witness");
+  std::memset(program_invocation_name, 0,
+              ReadSmallFile("/proc/self/cmdline").size());
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (stream != socket) close(stream);
+  }
+  for (unsigned char signal = 0; read(socket, &signal, 1) == 1;) {
+    sigset_t wanted;
+    sigemptyset(&wanted);
+    sigaddset(&wanted, signal);
+    const bool received =
+        sigtimedwait(&wanted, nullptr, &kSendersLag) == signal;
+    send(socket, &received, 1, MSG_NOSIGNAL);
+  }
+  _exit(0);
+}
+
+}  // namespace
+
+SignalWitness::SignalWitness() {
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) return;
+  const FileDescriptor its_end(ends[1]);
+  socket_ = FileDescriptor(ends[0]);
+  pid_ = fork();
+  if (pid_ != 0) return;
+  close(socket_.get());
+  AnswerUntilClosed(its_end.get());
+}
+
+SignalWitness::~SignalWitness() {
+  if (pid_ <= 0) return;
+  kill(pid_, SIGKILL);
+  waitpid(pid_, nullptr, 0);
+}
+
+bool SignalWitness::AlsoReceived(int signal) {
+  const auto question = static_cast<unsigned char>(signal);
+  bool received = false;
+  return send(socket_.get(), &question, 1, MSG_NOSIGNAL) == 1 &&
+         read(socket_.get(), &received, 1) == 1 && received;
+}
+
+}  // namespace prof
