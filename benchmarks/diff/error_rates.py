@@ -64,6 +64,8 @@ def main() -> None:
     print(f"measured slowdown: {statistics.mean(rises):.1f}% +- {statistics.stdev(rises):.1f}")
     print(f"false alarms, either way: {false_alarms} of {options.comparisons}")
     print(f"caught, with the right function first: {caught} of {options.comparisons}")
+    if false_alarms > 0.01 * options.comparisons or caught < 0.95 * options.comparisons:
+        raise SystemExit("missed: at most 1% false alarms, and at least 95% caught")
 
 
 if __name__ == "__main__":

@@ -73,10 +73,45 @@ int32_t RankOf(const Profile& profile) {
   return ranks.size() == 1 ? *ranks.begin() : -1;
 }
 
+// What a side recorded at all. A broken capture must not read as a gain.
+struct Coverage {
+  bool has_source = false;
+  std::set<int32_t> ranks;
+};
+
+bool HasSourceOf(Metric metric, const Profile& profile) {
+  const Timeline& timeline = profile.timeline;
+  if (metric >= Metric::kCpuIdle && metric <= Metric::kUvaBytes)
+    return !profile.devices.empty();
+  if (metric != Metric::kAllocBytes && metric != Metric::kLiveBytes)
+    return true;
+  return std::any_of(timeline.properties.begin(), timeline.properties.end(),
+                     [&](const Property& property) {
+                       return timeline.stacks[property.key] == "heap_interval";
+                     });
+}
+
+absl::Status CheckComparable(Metric metric, const Coverage& base,
+                             const Coverage& now) {
+  if (base.has_source && !now.has_source) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("the new side did not capture ", Describe(metric).name,
+                     ", which the base did"));
+  }
+  if (base.ranks.size() != now.ranks.size() && !base.ranks.empty() &&
+      !now.ranks.empty()) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        "the base has ", base.ranks.size(), " ranks and the new side ",
+        now.ranks.size(), ", so their totals do not compare"));
+  }
+  return absl::OkStatus();
+}
+
 // Each recording is a run, but those of a job's ranks are one between them: a
 // new run starts when a rank comes again.
 absl::Status ReadSide(const DiffRequest& request, const Arguments& paths,
-                      DiffSide side, std::optional<Runs>& runs) {
+                      DiffSide side, std::optional<Runs>& runs,
+                      Coverage& coverage) {
   const absl::StatusOr<Arguments> files = ListRecordings(paths);
   if (!files.ok()) return files.status();
   absl::Status status;
@@ -104,6 +139,8 @@ absl::Status ReadSide(const DiffRequest& request, const Arguments& paths,
                    request.sites);
     runs->Add(side, *profile, /*starts_run=*/ranks_in_run.empty());
     if (rank >= 0) ranks_in_run.insert(rank);
+    coverage.ranks.insert(ranks_in_run.begin(), ranks_in_run.end());
+    coverage.has_source |= HasSourceOf(runs->metric(), *profile);
     return absl::OkStatus();
   };
   ReadEach(
@@ -152,9 +189,13 @@ int DiffCommand(const Arguments& arguments) {
 
   const auto middle = paths.begin() + static_cast<ptrdiff_t>(*base_count);
   std::optional<Runs> runs;
-  absl::Status status = ReadSide(request, {paths.begin(), middle}, kBase, runs);
+  Coverage base;
+  Coverage now;
+  absl::Status status =
+      ReadSide(request, {paths.begin(), middle}, kBase, runs, base);
   if (status.ok())
-    status = ReadSide(request, {middle, paths.end()}, kNew, runs);
+    status = ReadSide(request, {middle, paths.end()}, kNew, runs, now);
+  if (status.ok()) status = CheckComparable(runs->metric(), base, now);
   if (!status.ok()) return command.Fail(status);
   const Comparison comparison =
       Compare(*runs, request.threshold_percent, request.top);

@@ -34,6 +34,17 @@ TEST(Diff, ExitsWithOneOnlyPastTheThreshold) {
   EXPECT_EQ(DiffIdle({base, base, "--fail-above", "0"}).status, 0);
 }
 
+TEST(Diff, WhatWasNotCapturedIsNoImprovement) {
+  const CommandResult no_gpu =
+      DiffIdle({WriteTrace({1000}), ProfRun({"sleep", "0.05"}).file});
+  EXPECT_EQ(no_gpu.status, 2);
+  EXPECT_THAT(no_gpu.err, testing::HasSubstr("did not capture gpu_idle_cause"));
+  EXPECT_EQ(
+      DiffIdle({FolderOfRuns({500, 500}, true), FolderOfRuns({500}, true)})
+          .status,
+      2);
+}
+
 TEST(Diff, MatchesAFunctionThatMoved) {
   const JsonValue diff = JsonValue::Parse(
       DiffIdle({WriteTrace({1000, 12}), WriteTrace({1200, 47}), "--json"}).out);
