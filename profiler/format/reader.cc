@@ -58,11 +58,13 @@ std::optional<uint64_t> RunIdOf(const std::string& path) {
 }
 
 bool IsCopyOf(const std::string& copy, const std::string& path) {
-  const auto first_chunk = [](const std::string& name) {
+  // More than the note that rotated files all begin with.
+  constexpr size_t kCompared = 512;
+  const auto beginning = [](const std::string& name) {
     InputFile file(name);
-    return file ? file.Read(FileHeader::kBytes, ChunkHeader::kBytes) : "";
+    return file ? file.Read(0, kCompared) : "";
   };
-  return first_chunk(copy) == first_chunk(path);
+  return beginning(copy) == beginning(path);
 }
 
 class FileReader : public RecordingReader {

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The GPU code, and the simulation, also compile against the headers of CUDA 12.9.
 set -euo pipefail
-headers=${LIBPROF_CACHE:-}/cuda-12.9-headers/targets/x86_64-linux/include
+headers=${LIBPROF_CACHE:-}/cuda-12.9-dev/targets/x86_64-linux/include
 if [[ ! -e $headers/cupti.h ]]; then
   echo "No CUDA 12.9 headers in $headers: tools/setup.sh test installs them." >&2
   exit 1
@@ -12,4 +12,5 @@ compile=("${CXX:-g++}" -std=c++17 -fsyntax-only -Wall -Wextra -Werror -Wno-missi
   -I. -isystem "$headers" -isystem "$(tools/build_deps.sh | tail -1)/include")
 
 printf '#include "%s"\n' gpu/*.cc gpu/{calls,cupti,driver,events}/*.cc | "${compile[@]}" -x c++ -
+printf '#include "%s"\n' gpu/nvtx/*.cc | "${compile[@]}" -DNVTX_NO_IMPL -x c++ -
 "${compile[@]}" -Wno-deprecated-declarations -DNVIDIA_CUPTI='""' tests/sim_cuda/{cupti,driver,runtime}*.cc

@@ -11,9 +11,8 @@ namespace {
 
 using ::testing::IsEmpty;
 
-int PlantedLine(const std::string& example) {
-  const std::string source =
-      ReadFileOrEmpty(Runfile("examples/cuda/" + example + ".cu"));
+int PlantedLine(const std::string& file) {
+  const std::string source = ReadFileOrEmpty(Runfile(file));
   const std::string before = source.substr(0, source.find("The planted fault"));
   return 1 + static_cast<int>(std::count(before.begin(), before.end(), '\n'));
 }
@@ -25,9 +24,7 @@ void ExpectTotalsNearTruth(const SimulatedRun& run) {
               0.05 * truth.GpuTimeNs());
   EXPECT_NEAR(run.Total("cpu_idle"), truth.waited_ns, 0.05 * truth.waited_ns);
   EXPECT_EQ(run.Total("cpu_idle_cause"), run.Total("cpu_idle"));
-  // Idle time is what is left of the busy time, and has no smaller an error.
-  EXPECT_NEAR(run.Total("gpu_idle_cause"), idle_ns,
-              0.05 * std::max(idle_ns, truth.BusyNs(0)));
+  EXPECT_NEAR(run.Total("gpu_idle_cause"), idle_ns, 0.05 * idle_ns);
   EXPECT_EQ(run.Total("h_to_d_bytes"), truth.Bytes("h_to_d"));
   EXPECT_EQ(run.Total("d_to_h_bytes"), truth.Bytes("d_to_h"));
   EXPECT_THAT(run.GpuLosses(), IsEmpty());
@@ -44,7 +41,9 @@ void ExpectPlantedLineFirst(const std::string& example,
     const JsonValue site = run.report["by_site"][metric][0];
     EXPECT_THAT(site["file"].String(), ::testing::EndsWith(example + ".cu"))
         << site.Dump();
-    EXPECT_EQ(site["line"].Int(), PlantedLine(example)) << site.Dump();
+    EXPECT_EQ(site["line"].Int(),
+              PlantedLine("examples/cuda/" + example + ".cu"))
+        << site.Dump();
     ExpectTotalsNearTruth(run);
     EXPECT_TRUE(run.Says("CUDA was simulated"));
     EXPECT_TRUE(run.Says("\"gpu_backend\":\"" + backend + "\""));
@@ -66,6 +65,18 @@ TEST(ExamplesTest, NeedlessSynchronizeKeepsTheCpuIdle) {
 TEST(ExamplesTest, SlowKernelIsWhatTheCpuWaitsFor) {
   ExpectPlantedLineFirst("slow_kernel", "cpu_idle_cause",
                          "examples/cuda/slow_kernel");
+}
+
+TEST(ExamplesTest, GpuBlameNamesThePythonLine) {
+  const std::string script = "tests/cuda/starve.py";
+  const SimulatedRun run =
+      RunSimulated({"/usr/bin/python3", Runfile(script)}, "cupti");
+  const JsonValue idle = run.report["by_site"]["gpu_idle_cause"][0];
+  EXPECT_THAT(idle["file"].String(), ::testing::EndsWith("starve.py"))
+      << idle.Dump();
+  EXPECT_EQ(idle["line"].Int(), PlantedLine(script));
+  EXPECT_THAT(run.report["by_site"]["gpu_time"][0]["file"].String(),
+              ::testing::EndsWith("starve.py"));
 }
 
 TEST(ExamplesTest, StaticRuntimeIsSeenThroughTheDriver) {

@@ -1,3 +1,3 @@
 # shellcheck shell=bash
-need_conda cuda-12.9-headers cuda-version=12.9 cuda-cupti-dev cuda-cudart-dev cuda-crt-dev_linux-64 \
-  cuda-profiler-api
+need_conda cuda-12.9-dev cuda-version=12.9 cuda-cupti-dev cuda-cudart-dev cuda-crt-dev_linux-64 \
+  cuda-profiler-api cuda-nvtx-dev
