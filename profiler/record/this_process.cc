@@ -33,6 +33,10 @@ struct CopyNote {
   ElfW(Nhdr) header;
   char name[8];
 };
+#ifdef __clang__
+// ASan would pad it, and the padding would be read as more notes.
+__attribute__((no_sanitize("address")))
+#endif
 __attribute__((used, section(".note.libprof"), aligned(4)))
 const CopyNote kCopyNote = {{sizeof(CopyNote::name), 0, 1}, "libprof"};
 

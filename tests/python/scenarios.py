@@ -133,7 +133,7 @@ def churn() -> None:
         yield sum(descend(depth - 1)) if depth else eval("1 + 1")
 
     while time.process_time() < 0.4:
-        thread = threading.Thread(target=lambda: [sum(descend(40)) for _ in range(20)])
+        thread = threading.Thread(target=lambda: [sum(descend(40)) for _ in range(200)])
         thread.start()
         thread.join()
 

@@ -82,14 +82,17 @@ NAMED static void last_part(int64_t until_ns) {
   while (now_ns() < until_ns) continue;
 }
 
+/* Long enough that 3 points are four standard deviations. Reading the CPU clock
+ * is a system call, which counts for neither part. */
 SCENARIO(in_step) {
   const int64_t start_ns = cpu_ns();
   int64_t first_ns = 0;
-  for (int64_t before_ns = start_ns; before_ns - start_ns < 1500000000;
-       before_ns = cpu_ns()) {
+  while (cpu_ns() - start_ns < 4000000000) {
+    const int64_t reading_ns = cpu_ns();
+    const int64_t before_ns = cpu_ns();
     const int64_t round_ns = now_ns() / 1000000 * 1000000;
     first_part(round_ns + 750000);
-    first_ns += cpu_ns() - before_ns;
+    first_ns += cpu_ns() - before_ns - (before_ns - reading_ns);
     last_part(round_ns + 1000000);
   }
   print_split("first_part", first_ns, start_ns);

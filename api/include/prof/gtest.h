@@ -28,8 +28,7 @@
 #include <utility>
 #include <vector>
 
-#include "prof/prof.h"
-#include "prof/query.hpp"
+#include "prof/prof.hpp"
 
 namespace prof {
 inline namespace v1 {
