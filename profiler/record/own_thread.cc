@@ -65,6 +65,10 @@ void LeaveHostDescriptors() {
 #if defined(__SANITIZE_THREAD__) || defined(__SANITIZE_ADDRESS__)
   // Sanitizers track descriptors by number, and report on standard error.
   return;
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer) || __has_feature(address_sanitizer)
+  return;
+#endif
 #endif
   if (syscall(SYS_close_range, 0U, ~0U, kCloseRangeUnshare) == 0) return;
   DIR* listing = opendir("/proc/thread-self/fd");
