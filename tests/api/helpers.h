@@ -18,10 +18,11 @@ inline int64_t ReadClock(clockid_t clock = CLOCK_MONOTONIC) {
   return now.tv_sec * 1000 * kMs + now.tv_nsec;
 }
 
+// In user code: reading this clock is a system call, which is sampled coarsely.
 inline void Burn(int64_t cpu_ns) {
   const int64_t end_ns = ReadClock(CLOCK_THREAD_CPUTIME_ID) + cpu_ns;
   while (ReadClock(CLOCK_THREAD_CPUTIME_ID) < end_ns) {
-    for (volatile int i = 0; i < 10'000; i = i + 1) {
+    for (volatile int i = 0; i < 200'000; i = i + 1) {
     }
   }
 }

@@ -8,7 +8,7 @@ __attribute__((noinline)) static void Work(void) {
   struct timespec now;
   clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
   do {
-    for (int i = 0; i < 20000; ++i) sink += i;
+    for (int i = 0; i < 200000; ++i) sink += i;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
   } while ((now.tv_sec - start.tv_sec) * 1000000000 + now.tv_nsec -
                start.tv_nsec <

@@ -35,7 +35,7 @@ static long long Now(clockid_t clock) {
 static NOINLINE void Burn(int ms) {
   const long long end = Now(CLOCK_THREAD_CPUTIME_ID) + ms * 1000000LL;
   while (Now(CLOCK_THREAD_CPUTIME_ID) < end) {
-    for (int i = 0; i < 20000; ++i) sink += i;
+    for (int i = 0; i < 200000; ++i) sink += i;
   }
 }
 

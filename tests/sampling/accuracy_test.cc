@@ -97,12 +97,12 @@ TEST(RealPrograms, KeepTheirOutputAndHaveWholeStacks) {
   ExpectWholeStacksAndTheSameOutput({"xz", "-T1", "-c", "/bin/bash"});
   ExpectWholeStacksAndTheSameOutput(
       {"perl", "-e",
-       "my %h; $h{$_ % 999} .= $_ x ($_ =~ /7/) for 1..1000000; print length "
+       "my %h; $h{$_ % 999} .= $_ x ($_ =~ /7/) for 1..3000000; print length "
        "$h{5}"});
   ExpectWholeStacksAndTheSameOutput(
       {"/usr/bin/python3", "-c",
        "import json; print(sum(len(json.dumps(sorted(map(str, range(i % "
-       "99))))) for i in range(20000)))"});
+       "99))))) for i in range(100000)))"});
 }
 
 }  // namespace
