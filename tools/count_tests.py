@@ -35,11 +35,12 @@ def count_cases(result: dict[str, Any]) -> collections.Counter[str]:
 
 
 def main() -> int:
-    total: collections.Counter[str] = collections.Counter()
+    last_attempts: dict[tuple[str, str], dict[str, Any]] = {}
     for log in sys.argv[1:]:
         for event in map(json.loads, Path(log).read_text().splitlines()):
             if "testResult" in event:
-                total += count_cases(event["testResult"])
+                last_attempts[log, event["id"]["testResult"]["label"]] = event["testResult"]
+    total = sum(map(count_cases, last_attempts.values()), collections.Counter[str]())
     print(total["passed"], total["failed"], total["skipped"])
     return 0
 
