@@ -22,8 +22,8 @@ inline int64_t ReadClock(clockid_t clock = CLOCK_MONOTONIC) {
 inline void Burn(int64_t cpu_ns) {
   const int64_t end_ns = ReadClock(CLOCK_THREAD_CPUTIME_ID) + cpu_ns;
   while (ReadClock(CLOCK_THREAD_CPUTIME_ID) < end_ns) {
-    for (volatile int i = 0; i < 200'000; i = i + 1) {
-    }
+    // TSan delivers a signal only at a call that it intercepts, such as this.
+    for (int i = 0; i < 5000; ++i) ReadClock();
   }
 }
 
