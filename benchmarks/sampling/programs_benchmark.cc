@@ -2,58 +2,45 @@
 
 #include <dlfcn.h>
 #include <link.h>
-#include <sched.h>
 
 #include <algorithm>
-#include <stdexcept>
 
 #include "benchmarks/harness.h"
+#include "benchmarks/metered.h"
 #include "tests/support/prof_tool.h"
 
 namespace prof {
 namespace {
 
-using Strings = std::vector<std::string>;
-
 std::string Subject() { return Runfile("benchmarks/sampling/subject"); }
 
-CommandResult Checked(CommandResult result) {
-  if (!result.ok()) throw std::runtime_error(result.Describe());
-  return result;
+Strings AtRate(const std::string& how, int hz, Strings variables = {}) {
+  variables.push_back("PROF_HZ=" + std::to_string(hz));
+  return Meter(how, variables);
 }
 
-// `how` is as meter.c describes it.
-CommandOptions Metered(const std::string& how, int hz, Strings env = {}) {
-  env.insert(env.end(),
-             {"LD_PRELOAD=" + Runfile("benchmarks/sampling/meter.so"),
-              "LIBPROF=" + Runfile("libprof.so"), "METER=" + how,
-              "PROF_HZ=" + std::to_string(hz),
-              "PROF_OUTPUT=" + TempPath("metered.prof")});
-  return {env};
+double Overhead(const Strings& command, const Strings& variables) {
+  return std::stod(Checked(RunCommand(command, {variables})).out);
 }
 
-double Overhead(const Strings& command, const CommandOptions& options) {
-  return std::stod(Checked(RunCommand(command, options)).out);
-}
-
-// What the kernel's own interrupts take from a program that nothing samples.
+// What the kernel's own ticks take from a program that nothing samples.
 double OverheadAlone() {
   static const double kMedian = [] {
-    double runs[3];
+    double runs[5];
     for (double& run : runs) run = Overhead({Subject(), "overhead"}, {});
     std::sort(std::begin(runs), std::end(runs));
-    return runs[1];
+    return runs[2];
   }();
   return kMedian;
 }
 
 Side PerSample(const std::string& name, const Strings& command,
-               const CommandOptions& options, double samples_per_second,
+               const Strings& variables, double samples_per_second,
                double max_ratio = kNoTarget) {
   return {name,
           [=] {
             if (!HaveProgram(command[0])) return kCannotMeasure;
-            return (Overhead(command, options) - OverheadAlone()) * 1e6 /
+            return (Overhead(command, variables) - OverheadAlone()) * 1e6 /
                    samples_per_second;
           },
           max_ratio};
@@ -71,74 +58,70 @@ Row CpuPerSample(const std::string& trigger) {
       "sampling/all CPU per sample at 1 kHz, " + trigger + " trigger",
       "us",
       PerSample("libprof", command,
-                Metered("libprof", 1000, {"PROF_TRIGGER=" + trigger}), rate),
-      {PerSample("empty handler", command, Metered(trigger, 1000), rate, 1.25)},
-      kNoTarget,
-      5};
+                AtRate("libprof", 1000, {"PROF_TRIGGER=" + trigger}), rate),
+      {PerSample("empty handler", command, AtRate(trigger, 1000), rate, 1.25)}};
   if (trigger != "perf") return row;
-  row.peers.push_back(PerSample("empty handler, no CPU timer", command,
-                                Metered("bare-perf", 1000), rate));
   row.peers.push_back(PerSample(
       "perf record, DWARF",
       {"perf", "record", "-q", "-N", "-B", "--no-bpf-event", "-e", "cpu-clock",
        "-F", "1000", "--call-graph", "dwarf", "-o", TempPath("perf.data"), "--",
        Subject(), "overhead", "with parent"},
-      {}, rate));
+      {}, rate, 1));
   return row;
 }
 
-// Runs the program twice at once on one core, where both copies meet the same
-// conditions, and returns how many percent more CPU the sampled one took.
-double Slowdown(Strings command, const std::string& how, int hz, bool pinned) {
-  if (!HaveProgram(command[0])) return kCannotMeasure;
-  const std::string core = std::to_string(sched_getcpu());
-  if (pinned) command.insert(command.begin(), {"taskset", "-c", core, "env"});
-  const std::string results[2] = {TempPath("alone"), TempPath("sampled")};
-  const auto start = [&](const std::string& meter, const std::string& result) {
-    const CommandOptions options =
-        Metered(meter, hz, {"METER_CORE=" + core, "METER_RESULT=" + result});
-    Strings line = command;
-    // The variables are for the program, not for what starts it.
-    if (!pinned) line.insert(line.begin(), "env");
-    line.insert(std::find(line.begin(), line.end(), "env") + 1,
-                options.env.begin(), options.env.end());
-    return RunningCommand(line);
-  };
-  RunningCommand alone = start("none", results[0]);
-  RunningCommand sampled = start(how, results[1]);
-  Checked(alone.Wait());
-  Checked(sampled.Wait());
-  const auto cpu_ns = [&](const std::string& result) {
-    return JsonValue::Parse(
-               ReadFileOrEmpty(result))[pinned ? "process" : "thread"]
-        .Double();
-  };
-  return (cpu_ns(results[1]) / cpu_ns(results[0]) - 1) * 100;
-}
-
-void AddSlowdownRows(const std::string& name, const Strings& command,
+void AddSlowdownRows(const std::string& name, const Program& program,
                      std::vector<Row>& rows) {
-  for (const bool pinned : {false, true}) {
+  for (const Cores cores : {Cores::kOneFree, Cores::kNoneFree}) {
     const auto side = [&](const char* label, const char* how, int hz,
-                          double max_ratio) {
-      return Side{label, [=] { return Slowdown(command, how, hz, pinned); },
-                  max_ratio};
+                          double max_ratio = kNoTarget) {
+      const auto measure = [=] {
+        return SlowdownPercent(program, AtRate(how, hz), Meter("none"), cores);
+      };
+      return Side{label, measure, max_ratio};
     };
     const std::string title =
-        "sampling/slowdown of " + name + (pinned ? ", no core free, " : ", ");
+        "sampling/slowdown of " + name +
+        (cores == Cores::kNoneFree ? ", no core free, " : ", ");
+    // The C library takes real locks once a process has a second thread.
     rows.push_back({title + "100 Hz",
                     "%",
-                    side("libprof", "libprof", 100, kNoTarget),
-                    {},
-                    0.5,
-                    5});
+                    side("libprof", "libprof", 100),
+                    {side("a thread that only sleeps", "thread", 100)},
+                    0.5});
     rows.push_back({title + "1 kHz",
                     "%",
-                    side("libprof", "libprof", 1000, kNoTarget),
-                    {side("empty handler", "perf", 1000, 1.25)},
-                    kNoTarget,
-                    5});
+                    side("libprof", "libprof", 1000),
+                    {side("empty handler", "perf", 1000, 1.25)}});
   }
+}
+
+std::string FileOf(const std::string& text) {
+  std::string path = TempPath("input");
+  WriteFileOrThrow(path, text);
+  return path;
+}
+
+// Words drawn from a vocabulary, so that all of it is equally hard to compress.
+std::string Prose() {
+  std::string text;
+  for (uint64_t random = 1; text.size() < 40'000'000;) {
+    random = random * 6364136223846793005U + 1;
+    text += std::to_string((random >> 52) * 2654435761U) + " ";
+  }
+  return FileOf(text);
+}
+
+std::string Queries() {
+  std::string text;
+  for (int line = 0; line < 10'000; ++line) {
+    text +=
+        "create table t(n, s); create index i on t(s); with recursive c(n) as "
+        "(select 1 union all select n + 1 from c limit 1500) insert into t "
+        "select n, hex(n * 7919 % 1000003) from c; select count(distinct s) "
+        "from t; drop table t;\n";
+  }
+  return FileOf(text);
 }
 
 std::string PathOfLibrary(const char* name) {
@@ -198,19 +181,12 @@ std::vector<Row> BenchmarkRows() {
        {},
        20,
        25}};
-  AddSlowdownRows("xz", {"xz", "-T1", "-e", "-c", "/bin/bash"}, rows);
-  AddSlowdownRows(
-      "sqlite3",
-      {"sqlite3", ":memory:",
-       "create table t(n, s); create index i on t(s); with recursive c(n) as "
-       "(select 1 union all select n + 1 from c limit 350000) insert into t "
-       "select n, hex(n * 7919 % 1000003) from c; select count(distinct s) "
-       "from t;"},
-      rows);
+  AddSlowdownRows("xz", {{"xz", "-T1"}, Prose()}, rows);
+  AddSlowdownRows("sqlite3", {{"sqlite3", ":memory:"}, Queries()}, rows);
   AddSlowdownRows("Python",
-                  {"/usr/bin/python3", "-c",
-                   "import json\nfor i in range(35000): "
-                   "json.dumps(sorted(map(str, range(i % 99))))"},
+                  {{"/usr/bin/python3", "-c",
+                    "import json, os\nwhile os.read(0, 1):\n for i in "
+                    "range(99): json.dumps(sorted(map(str, range(i))))"}},
                   rows);
   return rows;
 }

@@ -1,36 +1,49 @@
+#include <stdbool.h>
 #include <unistd.h>
 
+#include "benchmarks/sampling/interrupt_mark_x86_64.h"
 #include "tests/support/host_recording.h"
 
-/* The time that a loop on the clock really got: all but its interruptions. */
-NAMED static int64_t useful_ns(int64_t wanted_ns) {
-  enum { kLongestTurnNs = 400 };
-  int64_t useful = 0;
-  for (int64_t before = now_ns(); useful < wanted_ns;) {
+/* Reads the clock for a while, and returns how much of that time the kernel
+ * took. What a hypervisor takes by itself is only noise, and is left out. */
+NAMED static int64_t interrupted_ns(int64_t span_ns, bool marks_work) {
+  enum { kLongestTurnNs = 400, kLostTheCoreNs = 300000 };
+  int64_t interrupted = 0;
+  set_interrupt_mark();
+  int64_t before = now_ns();
+  for (const int64_t end = before + span_ns; before < end;) {
     const int64_t now = now_ns();
-    if (now - before < kLongestTurnNs) useful += now - before;
+    const int64_t gap = now - before;
     before = now;
+    if (gap < kLongestTurnNs || (marks_work && has_interrupt_mark())) continue;
+    if (gap < kLostTheCoreNs) interrupted += gap;
+    set_interrupt_mark();
   }
-  return useful;
+  return interrupted;
 }
 
-NAMED static int64_t descend(int frames, int64_t wanted_ns) {
-  return frames == 0 ? useful_ns(wanted_ns) : descend(frames - 1, wanted_ns);
+NAMED static int64_t descend(int frames, int64_t span_ns, bool marks_work) {
+  return frames == 0 ? interrupted_ns(span_ns, marks_work)
+                     : descend(frames - 1, span_ns, marks_work);
 }
 
-/* Prints the CPU time that went to anything else, for each ns of work 32 frames
- * deep. With an argument, the parent process's time counts too. */
+static int64_t other_threads_ns(void) {
+  return clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_ns();
+}
+
+/* Prints the CPU time that went to anything else, for each ns of a loop 32
+ * frames deep. With an argument, the parent process's time counts too. */
 SCENARIO(overhead) {
-  enum { kFrames = 32 };
+  enum { kFrames = 32, kSettleNs = 600000000, kSpanNs = 1000000000 };
   clockid_t parent;
   CHECK(clock_getcpuclockid(getppid(), &parent) == 0);
-  descend(kFrames, 300000000);
-  int64_t spent_ns = -clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+  const bool marks_work = descend(kFrames, kSettleNs, true) > 0;
+  int64_t spent_ns = -other_threads_ns();
   if (argv[0] != NULL) spent_ns -= clock_ns(parent);
-  const int64_t work_ns = descend(kFrames, 500000000);
-  spent_ns += clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+  spent_ns += descend(kFrames, kSpanNs, marks_work);
+  spent_ns += other_threads_ns();
   if (argv[0] != NULL) spent_ns += clock_ns(parent);
-  printf("%f\n", (double)(spent_ns - work_ns) / (double)work_ns);
+  printf("%f\n", (double)spent_ns / kSpanNs);
 }
 
 /* Loads the libraries in its arguments, and prints how many ms a start takes.

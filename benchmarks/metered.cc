@@ -1,0 +1,51 @@
+#include "benchmarks/metered.h"
+
+#include <sched.h>
+
+#include <stdexcept>
+
+#include "benchmarks/harness.h"
+#include "tests/support/prof_tool.h"
+
+namespace prof {
+inline namespace harness {
+
+CommandResult Checked(CommandResult result) {
+  if (!result.ok()) throw std::runtime_error(result.Describe());
+  return result;
+}
+
+Strings Meter(const std::string& how, Strings more_variables) {
+  more_variables.insert(more_variables.end(),
+                        {"LD_PRELOAD=" + Runfile("benchmarks/meter.so"),
+                         "LIBPROF=" + Runfile("libprof.so"), "METER=" + how,
+                         "PROF_OUTPUT=" + TempPath("metered.prof")});
+  return more_variables;
+}
+
+double SlowdownPercent(const Program& program, const Strings& subject,
+                       const Strings& base, Cores cores) {
+  if (!HaveProgram(program.command[0])) return kCannotMeasure;
+  const std::string core = std::to_string(sched_getcpu());
+  const std::string origin = std::to_string(NowNs());
+  const auto start = [&](const Strings& variables) {
+    Strings line = {"sh", "-c", R"(exec "$@" <"$0" >/dev/null)", program.input};
+    if (cores == Cores::kNoneFree) {
+      line.insert(line.end(), {"taskset", "-c", core});
+    }
+    line.insert(line.end(),
+                {"env", "METER_CORE=" + core, "METER_ORIGIN_NS=" + origin});
+    line.insert(line.end(), variables.begin(), variables.end());
+    line.insert(line.end(), program.command.begin(), program.command.end());
+    return RunningCommand(line);
+  };
+  RunningCommand subject_copy = start(subject);
+  RunningCommand base_copy = start(base);
+  const auto change = [](RunningCommand& copy) {
+    return std::stod(Checked(copy.Wait()).err);
+  };
+  return (change(subject_copy) / change(base_copy) - 1) * 100;
+}
+
+}  // namespace harness
+}  // namespace prof

@@ -1,0 +1,40 @@
+#ifndef LIBPROF_BENCHMARKS_METERED_H_
+#define LIBPROF_BENCHMARKS_METERED_H_
+
+#include <string>
+#include <vector>
+
+#include "tests/support/command.h"
+
+namespace prof {
+inline namespace harness {
+
+using Strings = std::vector<std::string>;
+
+// Throws unless the command succeeded.
+CommandResult Checked(CommandResult result);
+
+// The variables that have meter.c treat a program as `how` says.
+Strings Meter(const std::string& how, Strings more_variables = {});
+
+enum class Cores {
+  kOneFree,   // Other threads run there, and only the main thread's time counts.
+  kNoneFree,  // They share the core, and the whole process's time counts.
+};
+
+// It reads its input in steps of a few milliseconds' work, for over 3 s.
+struct Program {
+  Strings command;
+  std::string input = "/dev/zero";
+};
+
+// Runs a program twice at once on one core, where both copies meet the same
+// conditions. Midway, each gets the treatment that its variables from Meter
+// name. Returns how many percent more CPU `subject`'s costs than `base`'s.
+double SlowdownPercent(const Program& program, const Strings& subject,
+                       const Strings& base, Cores cores);
+
+}  // namespace harness
+}  // namespace prof
+
+#endif  // LIBPROF_BENCHMARKS_METERED_H_
