@@ -12,6 +12,7 @@
 #include "gpu/driver/libraries.h"
 #include "gpu/events/interceptor.h"
 #include "profiler/clock.h"
+#include "profiler/collector_bell.h"
 
 namespace prof {
 namespace {
@@ -140,6 +141,7 @@ void CudaAttachment::RetryCatchUp() {
     }
   }
   if (missed_catch_up_) CatchUp();
+  if (has_seen_driver_) g_collector_bell.AskForTurns();
 }
 
 bool CudaAttachment::WantsCupti() const {
@@ -149,6 +151,8 @@ bool CudaAttachment::WantsCupti() const {
 void CudaAttachment::Attach() {
   if (!driver_) driver_ = Driver::FindLoaded();
   if (!driver_) return;
+  has_seen_driver_ = true;
+  g_collector_bell.AskForTurns();
   // Until cuInit the host may fork workers, or choose its devices. So CUPTI,
   // which has threads and locks of its own, starts no sooner than it must.
   if (!driver_is_initialized && driver_->complete && WantsCupti() &&

@@ -67,6 +67,7 @@ class CudaAttachment {
   EventCapture events_{inbox_, log_};
   DeviceDirectory devices_;
   std::atomic<bool> missed_catch_up_{false};
+  std::atomic<bool> has_seen_driver_{false};
   std::atomic<const Driver*> awaited_driver_{nullptr};  // Until its cuInit.
   int64_t seen_initialized_ns_ = 0;                     // By RetryCatchUp.
 

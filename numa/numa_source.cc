@@ -6,6 +6,7 @@
 #include "numa/allocations.h"
 #include "numa/call.h"
 #include "numa/call_hooks.h"
+#include "profiler/collector_bell.h"
 
 namespace prof {
 namespace {
@@ -61,6 +62,7 @@ class NumaSource final : public Source {
   void Collect(Batch& batch, bool /*flush*/) override {
     if (!std::exchange(described_, true)) batch.SetProperty("numa", "on");
     allocations_.MatchReleases(batch);
+    g_collector_bell.AskForTurns();
   }
 
   void AddOpenState(Batch& batch) override { allocations_.ReportLive(batch); }

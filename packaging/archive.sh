@@ -11,7 +11,7 @@ object=$work/libprof.o
 # Left in their groups, inline functions would be dropped for the host's copies, which a local
 # name cannot refer to.
 # The code goes into one section, whose bounds tell libprof's frames from the program's.
-echo 'SECTIONS { prof_text 0 : { *(.text .text.*) } }' >"$work/script"
+echo 'SECTIONS { prof_text 0 : { *(prof_hot) *(.text .text.*) } }' >"$work/script"
 ld.bfd -r --force-group-allocation -T "$work/script" -z noexecstack -o "$object" "$@"
 
 # A "unique" symbol can be made local only by way of weak. Where objcopy is too old for that, its

@@ -18,6 +18,13 @@ inline bool EndsSystemCall(const ucontext_t& context) {
          (distance == 0 || distance == kInstructionBytes);
 }
 
+// Whether a signal may have arrived on the way back from a fault. A fault sets
+// the resume flag, and so does an interrupt in a repeated string instruction.
+inline bool MayEndFault(const ucontext_t& context) {
+  constexpr greg_t kResumeFlag = 1 << 16;
+  return (context.uc_mcontext.gregs[REG_EFL] & kResumeFlag) != 0;
+}
+
 }  // namespace prof
 
 #endif  // LIBPROF_SAMPLING_CONTEXT_X86_64_H_

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "profiler/clock.h"
+#include "profiler/hot.h"
 
 namespace prof {
 namespace {
@@ -14,9 +15,9 @@ namespace {
 // Long enough for a thread that has lost its core on an overloaded machine.
 constexpr int64_t kThreadDeadlineNs = 2 * kNsPerSecond;
 
-std::atomic<Intake*> g_intake{nullptr};
-std::atomic<int> g_intake_users{0};
-std::atomic<bool> g_intake_closing{false};
+PROF_HOT_DATA std::atomic<Intake*> g_intake{nullptr};
+PROF_HOT_DATA std::atomic<int> g_intake_users{0};
+PROF_HOT_DATA std::atomic<bool> g_intake_closing{false};
 Doorbell g_intake_unused;
 
 size_t UsableCores() {
@@ -38,9 +39,9 @@ size_t QueueBytes(const Settings& settings) {
 }
 
 // A handler may lose its core while it holds one, so there are spares.
-size_t ScratchCount(const Settings& settings) {
+uint32_t ScratchCount(const Settings& settings) {
   const size_t affordable =
-      settings.SourceBudgetBytes() / 4 / sizeof(Intake::Scratch);
+      settings.SourceBudgetBytes() / 2 / sizeof(Intake::Scratch);
   return std::max<size_t>(4, std::min(UsableCores() + 14, affordable));
 }
 
@@ -78,9 +79,8 @@ bool Intake::Close() {
   return unused;
 }
 
-Intake::Scratch* Intake::TakeScratch(pid_t tid) {
-  // A thread usually gets the same one, which is then in its core's cache.
-  size_t index = static_cast<size_t>(tid) % scratch_count_;
+PROF_HOT_CODE Intake::Scratch* Intake::TakeScratch(pid_t tid) {
+  size_t index = UsualScratch(tid);
   for (size_t tries = 0; tries < scratch_count_; ++tries) {
     if (!scratch_[index].taken.exchange(true, std::memory_order_acquire)) {
       return &scratch_[index];
@@ -90,8 +90,28 @@ Intake::Scratch* Intake::TakeScratch(pid_t tid) {
   return nullptr;
 }
 
-void Intake::Push(const ThreadEvent& event, EventQueue::Payload payload) {
+[[gnu::noinline]] PROF_HOT_CODE void Intake::Push(const ThreadEvent& event,
+                                                  EventQueue::Payload payload) {
   if (!queue.Push(event, payload)) ++dropped_samples;
+}
+
+void Intake::MeasureTickRate() {
+  if (ns_per_tick_ != 0) return;
+  const TickConverter::Anchor now = TickConverter::ReadAnchor();
+  const int64_t ns = now.ns - first_anchor_.ns;
+  // An anchor is good to a tenth of a microsecond.
+  if (ns < kNsPerMs / 2) return;
+  ns_per_tick_ = static_cast<double>(ns) /
+                 static_cast<double>(now.ticks - first_anchor_.ticks);
+}
+
+void Intake::Stir(pid_t tid, int64_t silence_ns) {
+  stirred[tid % stirred.size()] = tid;
+  // After so long a sleep, the next look may be far off.
+  if (silence_ns > pace.long_sleep_ns &&
+      next_wake_ns.exchange(0) > NowNs() + pace.period_ns) {
+    wake.Ring();
+  }
 }
 
 void Intake::Announce(Newcomer newcomer) {
@@ -144,12 +164,12 @@ bool Intake::RequestLook(pid_t tid) {
   }
 }
 
-IntakeRef::IntakeRef() {
+PROF_HOT_CODE IntakeRef::IntakeRef() {
   ++g_intake_users;
   intake_ = g_intake;
 }
 
-IntakeRef::~IntakeRef() {
+PROF_HOT_CODE IntakeRef::~IntakeRef() {
   if (--g_intake_users == 0 && g_intake_closing) g_intake_unused.Ring();
 }
 

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -12,8 +13,10 @@
 #include <vector>
 
 #include "profiler/capture/capture.h"
+#include "profiler/capture/signal_stacks.h"
+#include "profiler/doorbell.h"
 #include "profiler/record/batch.h"
-#include "profiler/record/doorbell.h"
+#include "profiler/record/ticks.h"
 #include "profiler/settings.h"
 #include "sampling/event_queue.h"
 #include "sampling/pace.h"
@@ -27,16 +30,15 @@ class Intake {
   // What the handler and the periodic thread tell each other about a thread.
   // Threads may share one, which costs at worst a look too many or too few.
   struct Hints {
-    std::atomic<int64_t> tick_ns{0};
+    std::atomic<uint64_t> tick_stamp{0};
     std::atomic<int64_t> slept_ns{0};
     std::atomic<bool> restarted{false};
   };
 
   // Room for a stack that is being captured, which may not be on the thread's.
   struct alignas(64) Scratch {
+    SignalStacks stacks;
     std::atomic<bool> taken{false};
-    size_t used = 0;  // By the last stack.
-    uint64_t words[kMaxStackWords];
   };
 
   struct Newcomer {
@@ -55,11 +57,28 @@ class Intake {
     return trigger != Trigger::kDirect && trigger != Trigger::kManual;
   }
   Hints& HintsFor(pid_t tid) { return hints_[tid % hints_.size()]; }
+  // Fetches the memory that a tick of the thread will need. Signal-safe.
+  void ExpectTick(pid_t tid) const {
+    __builtin_prefetch(&hints_[tid % hints_.size()], /*rw=*/1);
+    scratch_[UsualScratch(tid)].stacks.ExpectCapture();
+    queue.ExpectPush();
+  }
   // Signal-safe. Null if all are taken.
   Scratch* TakeScratch(pid_t tid);
   // Signal-safe. Counts the event as lost if there is no room.
   void Push(const ThreadEvent& event, EventQueue::Payload payload = {});
 
+  // The time between two readings of Ticks(), as far as MeasureTickRate has
+  // found it; 0 at first.
+  int64_t RoughNs(uint64_t ticks) const {
+    const double ns = static_cast<double>(static_cast<int64_t>(ticks)) *
+                      ns_per_tick_.load(std::memory_order_relaxed);
+    return static_cast<int64_t>(std::clamp(ns, -1e18, 1e18));
+  }
+  void MeasureTickRate();
+
+  // The thread has ticked after a silence. Signal-safe.
+  void Stir(pid_t tid, int64_t silence_ns);
   // Hands a thread to the periodic thread.
   void Announce(Newcomer newcomer);
   std::vector<Newcomer> TakeNewcomers();
@@ -97,11 +116,18 @@ class Intake {
   std::atomic<bool> stopping{false};
 
  private:
+  // A thread usually gets the same one, which then knows its last stack.
+  size_t UsualScratch(pid_t tid) const {
+    return static_cast<uint32_t>(tid) % scratch_count_;
+  }
+
   // The handler finds caches cold, so what it reads is kept together.
-  size_t scratch_count_;
+  std::atomic<double> ns_per_tick_{0};
+  uint32_t scratch_count_;
   std::unique_ptr<Scratch[]> scratch_;
   std::array<Hints, 2048> hints_;
 
+  const TickConverter::Anchor first_anchor_ = TickConverter::ReadAnchor();
   std::mutex request_mutex_;
   std::mutex mutex_;
   std::vector<Newcomer> newcomers_;

@@ -21,9 +21,13 @@ Pace Pace::For(const Settings& settings) {
   pace.steady_look_ns = std::clamp(kPeriodsPerSteadyLook * pace.period_ns,
                                    10 * kNsPerMs, 100 * kNsPerMs);
   // A sleep that is shorter can pass unseen, the first time.
-  pace.busy_look_ns = std::max(pace.steady_look_ns, 48 * kNsPerMs);
+  pace.calm_look_ns = std::max(pace.steady_look_ns, 48 * kNsPerMs);
+  pace.long_sleep_ns = kSleepBackoff * pace.steady_look_ns;
   pace.reuse_ns =
       settings.trigger == Trigger::kTimer ? pace.timer_ns : pace.period_ns;
+  // All of them may enter one chunk, each with a long new stack.
+  constexpr size_t kBytesPerSpan = 4096;
+  pace.max_waiting_spans = settings.memory_bytes / 8 / kBytesPerSpan;
   if (settings.trigger == Trigger::kManual) {
     pace.timer_ns = kManualSpanNs;
     pace.reuse_ns = 0;

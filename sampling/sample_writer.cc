@@ -11,7 +11,7 @@ namespace {
 constexpr int kMaxNamedBlockers = 8;
 
 SitePtr SiteOf(const ThreadEvent& event, EventQueue::Payload stack,
-               Batch& batch) {
+               SitePool& pool, Batch& batch) {
   switch (event.kind) {
     case ThreadEvent::Kind::kTick:
     case ThreadEvent::Kind::kUserTick:
@@ -21,7 +21,7 @@ SitePtr SiteOf(const ThreadEvent& event, EventQueue::Payload stack,
     default:
       return nullptr;
   }
-  SitePtr site = std::make_shared<SampleSite>();
+  SitePtr site = SitePtr::New(&pool);
   site->stack.assign(stack.begin(), stack.end());
   if (stack.empty()) site->stand_in = kUnsampledFrame;
   site->declared = event.declared;
@@ -130,7 +130,7 @@ void SampleWriter::Add(const ThreadEvent& event, EventQueue::Payload payload,
     batch.DescribeThread(event.tid, thread.name, 0, 0);
   } else {
     thread.blocked_signal = thread.blocked_signal || event.signal_blocked;
-    thread.tiler->Add(event, SiteOf(event, payload, batch), write);
+    thread.tiler->Add(event, SiteOf(event, payload, sites_, batch), write);
   }
   if (event.kind == Kind::kExit) {
     const int64_t end_ns = thread.tiler->time_ns();

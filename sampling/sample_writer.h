@@ -36,6 +36,7 @@ class SampleWriter {
   void ReportBlockedSignal(pid_t tid, Followed& thread, Batch& batch);
 
   Pace pace_;
+  SitePool sites_;
   std::map<pid_t, Followed> threads_;
   int64_t signal_blocked_ns_ = 0;
   int named_blockers_ = 0;

@@ -7,8 +7,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "profiler/clock.h"
+#include "profiler/doorbell.h"
 #include "profiler/hooks/hooks.h"
-#include "profiler/record/doorbell.h"
 #include "profiler/record/own_thread.h"
 #include "sampling/handler_guard.h"
 #include "sampling/intake.h"
@@ -83,10 +83,10 @@ class Sampler final : public Source {
     if (!std::exchange(described_, true)) {
       batch.SetProperty("hz", absl::StrCat(hz_));
     }
-    intake_->queue.Drain(
-        [&](const ThreadEvent& event, EventQueue::Payload payload) {
-          writer_.Add(event, payload, batch);
-        });
+    intake_->queue.Drain([&](ThreadEvent event, EventQueue::Payload payload) {
+      if (event.stamp != 0) event.time_ns = batch.TicksToNs(event.stamp);
+      writer_.Add(event, payload, batch);
+    });
     if (flush || last) writer_.Flush(/*settle=*/last, batch);
     intake_->Report(batch);
   }

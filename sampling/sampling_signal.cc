@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
+#include "profiler/hot.h"
 #include "profiler/record/own_thread.h"
 #include "sampling/intake.h"
 #include "sampling/signal_handler.h"
@@ -169,7 +170,8 @@ bool MarkForwarded(siginfo_t& info) {
   }
 }
 
-void OnSamplingSignal(int signal, siginfo_t* info, void* context) {
+PROF_HOT_CODE void OnSamplingSignal(int signal, siginfo_t* info,
+                                    void* context) {
   const SignalSource source = SourceOf(*info);
   if (source == SignalSource::kHost) {
     ForwardToHost(signal, info, context);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "profiler/clock.h"
+#include "profiler/hot.h"
 #include "profiler/record/ring.h"
 #include "sampling/context_x86_64.h"
 #include "sampling/handler_guard.h"
@@ -25,8 +26,10 @@ constexpr int kMaxSteadyTicks = 16;
 constexpr int kPerfTrustTicks = 4;
 
 struct TickMemory {
-  int64_t perf_tick_ns;
+  int* errno_location;
+  uint64_t perf_tick_stamp;
   int64_t user_ticks_ns;
+  int64_t kernel_ticks_ns;
   int64_t sleeps;
   int steady_ticks;
   int perf_trust;
@@ -35,42 +38,54 @@ struct TickMemory {
 // Initial-exec, since the other models may allocate at a thread's first access.
 __thread TickMemory t_ticks __attribute__((tls_model("initial-exec")));
 
-void ReadOwnTotals(Intake::Hints& hints, ThreadEvent& tick) {
+[[gnu::noinline]] PROF_HOT_CODE void ReadOwnTotals(Intake::Hints& hints,
+                                                   ThreadEvent& tick) {
   t_ticks.steady_ticks = 0;
   tick.cpu_ns = ClockNs(CLOCK_THREAD_CPUTIME_ID);
   tick.sleeps = OwnSleepCount();
   if (std::exchange(t_ticks.sleeps, tick.sleeps) != tick.sleeps) {
-    hints.slept_ns.store(tick.time_ns, std::memory_order_relaxed);
+    hints.slept_ns.store(NowNs(), std::memory_order_relaxed);
   }
 }
 
-void DescribePerfTick(Intake& intake, Intake::Hints& hints, ThreadEvent& tick) {
+inline void DescribePerfTick(Intake& intake, Intake::Hints& hints,
+                             ThreadEvent& tick) {
   tick.kind = ThreadEvent::Kind::kUserTick;
   tick.span_ns = intake.jittered_period_ns.load(std::memory_order_relaxed);
   tick.restarted = hints.restarted.load(std::memory_order_relaxed);
   if (tick.restarted) hints.restarted.store(false, std::memory_order_relaxed);
   t_ticks.perf_trust = kPerfTrustTicks;
-  const int64_t gap_ns =
-      tick.time_ns - std::exchange(t_ticks.perf_tick_ns, tick.time_ns);
+  const int64_t gap_ns = intake.RoughNs(
+      tick.stamp - std::exchange(t_ticks.perf_tick_stamp, tick.stamp));
   if (std::abs(gap_ns - tick.span_ns) > tick.span_ns / kSteadyTolerance ||
       ++t_ticks.steady_ticks > kMaxSteadyTicks) {
     ReadOwnTotals(hints, tick);
   }
 }
 
-// Whether the kernel's ticks since the last call all found it in the kernel,
-// which is how a page fault shows.
-bool UserTimeStoodStill() {
+// Whether the kernel's tick that fired the timer found the thread in the
+// kernel. A system call shows in the registers, but a page fault only in the
+// clocks.
+inline bool TimerFiredInKernel(const Pace& pace, const ucontext_t& context) {
+  const bool ends_call = EndsSystemCall(context);
+  const bool fires_at_each_tick = pace.period_ns < pace.timer_ns;
+  if (fires_at_each_tick && !ends_call && !MayEndFault(context)) return false;
   const int64_t user_ns = ClockNs(ThreadClock(0, CpuClock::kUserTicks));
-  return std::exchange(t_ticks.user_ticks_ns, user_ns) == user_ns;
+  if (!fires_at_each_tick) {
+    return std::exchange(t_ticks.user_ticks_ns, user_ns) == user_ns ||
+           ends_call;
+  }
+  const int64_t kernel_ns = ClockNs(ThreadClock(0, CpuClock::kTicks)) - user_ns;
+  return std::exchange(t_ticks.kernel_ticks_ns, kernel_ns) < kernel_ns ||
+         ends_call;
 }
 
 // False if the perf event already samples the time that the tick stands for.
-bool DescribeTimerTick(Intake& intake, const siginfo_t& info,
-                       ThreadEvent& tick) {
+inline bool DescribeTimerTick(Intake& intake, const siginfo_t& info,
+                              const ucontext_t& context, ThreadEvent& tick) {
   tick.span_ns = intake.pace.timer_ns;
   if (t_ticks.perf_trust == 0) return true;
-  if (!tick.in_kernel && !UserTimeStoodStill()) {
+  if (!TimerFiredInKernel(intake.pace, context)) {
     --t_ticks.perf_trust;
     return false;
   }
@@ -80,71 +95,75 @@ bool DescribeTimerTick(Intake& intake, const siginfo_t& info,
   return true;
 }
 
-ThreadState OwnDeclaredState() {
-  const ThreadState state = DeclareThreadState(ThreadState::kUnknown);
-  if (state != ThreadState::kUnknown) DeclareThreadState(state);
-  return state;
-}
-
-template <typename Capture>
-void PushTick(Intake& intake, ThreadEvent& tick, Capture capture) {
+inline void DescribeCaller(const Intake& intake, ThreadEvent& tick) {
   tick.declared = OwnDeclaredState();
   unsigned node = 0;
   if (intake.wants_numa_node && getcpu(nullptr, &node) == 0) {
     tick.numa_node = static_cast<int16_t>(node);
   }
-  Intake::Scratch* scratch = intake.TakeScratch(tick.tid);
-  if (scratch == nullptr) {
-    ++intake.dropped_samples;
-    return;
-  }
-  ExpectStack({scratch->words, scratch->used});
-  scratch->used = capture(absl::MakeSpan(scratch->words));
-  intake.Push(tick, {scratch->words, scratch->used});
-  scratch->taken.store(false, std::memory_order_release);
 }
 
-void TakeTick(Intake& intake, SignalSource source, const siginfo_t& info,
-              const ucontext_t& context) {
-  ThreadEvent tick;
-  tick.tid = CurrentTid();
-  tick.time_ns = NowNs();
+// False if the signal is no sample.
+inline bool DescribeTick(Intake& intake, SignalSource source,
+                         const siginfo_t& info, const ucontext_t& context,
+                         ThreadEvent& tick) {
   Intake::Hints& hints = intake.HintsFor(tick.tid);
-  if (tick.time_ns - hints.tick_ns.load(std::memory_order_relaxed) >
-      intake.pace.steady_look_ns) {
-    intake.stirred[tick.tid % intake.stirred.size()] = tick.tid;
+  const int64_t silence_ns = intake.RoughNs(
+      tick.stamp - hints.tick_stamp.load(std::memory_order_relaxed));
+  if (silence_ns > intake.pace.steady_look_ns) {
+    intake.Stir(tick.tid, silence_ns);
   }
-  hints.tick_ns.store(tick.time_ns, std::memory_order_relaxed);
+  hints.tick_stamp.store(tick.stamp, std::memory_order_relaxed);
 
   if (source == SignalSource::kPerf) {
     DescribePerfTick(intake, hints, tick);
-  } else {
-    tick.in_kernel = EndsSystemCall(context);
-    if (source == SignalSource::kTimer) {
-      if (!DescribeTimerTick(intake, info, tick)) return;
-    } else {
-      tick.span_ns = intake.trigger == Trigger::kManual ? intake.pace.timer_ns
-                                                        : intake.pace.period_ns;
-    }
-    ReadOwnTotals(hints, tick);
+    return true;
   }
-  PushTick(intake, tick, [&](absl::Span<uint64_t> out) {
-    return CaptureSignalStack(context, out);
-  });
+  tick.in_kernel = EndsSystemCall(context);
+  if (source == SignalSource::kTimer) {
+    if (!DescribeTimerTick(intake, info, context, tick)) return false;
+  } else {
+    tick.span_ns = intake.trigger == Trigger::kManual ? intake.pace.timer_ns
+                                                      : intake.pace.period_ns;
+  }
+  ReadOwnTotals(hints, tick);
+  return true;
+}
+
+inline void TakeTick(Intake& intake, SignalSource source, const siginfo_t& info,
+                     const ucontext_t& context) {
+  ThreadEvent tick;
+  tick.tid = CurrentTid();
+  tick.stamp = Ticks();
+  if (source != SignalSource::kTimer || t_ticks.perf_trust == 0) {
+    // Their pages are then looked up side by side.
+    intake.ExpectTick(tick.tid);
+  }
+  if (!DescribeTick(intake, source, info, context, tick)) return;
+  DescribeCaller(intake, tick);
+  Intake::Scratch* scratch = intake.TakeScratch(tick.tid);
+  if (scratch == nullptr) {
+    ++intake.dropped_samples;
+  } else {
+    intake.Push(tick, scratch->stacks.Capture(context));
+    scratch->taken.store(false, std::memory_order_release);
+  }
   if (intake.trigger == Trigger::kManual) intake.handled.Ring();
 }
 
 }  // namespace
 
-void HandleTick(SignalSource source, const siginfo_t& info,
-                const ucontext_t& context) {
-  const int saved_errno = errno;
+PROF_HOT_CODE void HandleTick(SignalSource source, const siginfo_t& info,
+                              const ucontext_t& context) {
+  // Asking for it each time would be the only call into the C library.
+  if (t_ticks.errno_location == nullptr) t_ticks.errno_location = &errno;
+  const int saved_errno = *t_ticks.errno_location;
   {
     const InsideHandler inside;
     const IntakeRef intake;
     if (intake) TakeTick(*intake, source, info, context);
   }
-  errno = saved_errno;
+  *t_ticks.errno_location = saved_errno;
 }
 
 void TickCaller(Intake& intake) {
@@ -153,7 +172,9 @@ void TickCaller(Intake& intake) {
   tick.time_ns = NowNs();
   tick.span_ns = intake.pace.timer_ns;
   ReadOwnTotals(intake.HintsFor(tick.tid), tick);
-  PushTick(intake, tick, CaptureCallerStack);
+  DescribeCaller(intake, tick);
+  uint64_t stack[kMaxStackWords];
+  intake.Push(tick, {stack, CaptureCallerStack(absl::MakeSpan(stack))});
 }
 
 }  // namespace prof

@@ -1,8 +1,10 @@
 #ifndef LIBPROF_SAMPLING_SITE_H_
 #define LIBPROF_SAMPLING_SITE_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "profiler/records.h"
@@ -30,13 +32,71 @@ struct SampleSite {
   Origin origin;
 };
 
-using SitePtr = std::shared_ptr<SampleSite>;
+class SitePool;
+
+// A shared pointer for one thread. With std::shared_ptr, allocations and atomic
+// counts are half of what a sample costs the collector.
+class SitePtr {
+ public:
+  SitePtr() = default;
+  // NOLINTNEXTLINE(google-explicit-constructor): as other pointers.
+  SitePtr(std::nullptr_t) {}
+  SitePtr(const SitePtr& other) : SitePtr(other.node_) {}
+  SitePtr(SitePtr&& other) noexcept
+      : node_(std::exchange(other.node_, nullptr)) {}
+  SitePtr& operator=(SitePtr other) noexcept {
+    std::swap(node_, other.node_);
+    return *this;
+  }
+  ~SitePtr() {
+    if (node_ != nullptr && --node_->owners == 0) Free(node_);
+  }
+
+  // An empty site. `pool` must outlive it.
+  static SitePtr New(SitePool* pool = nullptr);
+
+  explicit operator bool() const { return node_ != nullptr; }
+  SampleSite& operator*() const { return node_->site; }
+  SampleSite* operator->() const { return &node_->site; }
+  bool operator==(const SitePtr& other) const { return node_ == other.node_; }
+  bool operator!=(const SitePtr& other) const { return node_ != other.node_; }
+
+ private:
+  friend class SitePool;
+
+  struct Node {
+    SampleSite site;
+    int owners = 0;
+    SitePool* pool = nullptr;
+  };
+
+  explicit SitePtr(Node* node) : node_(node) {
+    if (node_ != nullptr) ++node_->owners;
+  }
+  static void Free(Node* node);
+
+  Node* node_ = nullptr;
+};
+
+// Keeps freed sites, with the room for their stacks.
+class SitePool {
+ public:
+  SitePool() { spare_.reserve(kMaxSpare); }
+
+ private:
+  friend class SitePtr;
+
+  // A few busy threads' ticks between two looks.
+  static constexpr size_t kMaxSpare = 512;
+
+  std::vector<std::unique_ptr<SitePtr::Node>> spare_;
+};
 
 inline constexpr char kUnsampledFrame[] = "(unsampled)";
 inline constexpr char kSignalBlockedFrame[] = "(signal blocked)";
 
 inline SitePtr StandInSite(const char* frame) {
-  SitePtr site = std::make_shared<SampleSite>();
+  SitePtr site = SitePtr::New();
   site->stand_in = frame;
   return site;
 }

@@ -45,6 +45,8 @@ struct ThreadEvent {
   bool signal_blocked = false;  // No tick can come.
   bool settles = false;         // All time up to this look is to be accounted.
   bool counts = false;          // The look is a manual sample.
+  // The handler's reading of Ticks(), from which the collector takes `time_ns`.
+  uint64_t stamp = 0;
 };
 
 }  // namespace prof

@@ -26,6 +26,7 @@ constexpr int64_t kForesightPeriods = 4;
 TimeTiler::TimeTiler(const ThreadEvent& first, const Pace& pace)
     : period_ns_(pace.period_ns),
       reuse_ns_(pace.reuse_ns),
+      max_waiting_pieces_(pace.max_waiting_spans),
       time_ns_(first.time_ns),
       cpu_ns_(first.cpu_ns),
       ready_ns_(first.ready_ns),
@@ -257,9 +258,11 @@ bool TimeTiler::ResolvePiece(Piece& piece, bool force, Sink sink) {
 
 void TimeTiler::Resolve(int64_t force_before_ns, Sink sink) {
   auto piece = pieces_.begin();
-  while (piece != pieces_.end() &&
-         ResolvePiece(*piece, piece->start_ns < force_before_ns, sink)) {
-    ++piece;
+  for (; piece != pieces_.end(); ++piece) {
+    const bool force =
+        piece->start_ns < force_before_ns ||
+        static_cast<size_t>(pieces_.end() - piece) > max_waiting_pieces_;
+    if (!ResolvePiece(*piece, force, sink)) break;
   }
   pieces_.erase(pieces_.begin(), piece);
 }

@@ -71,7 +71,8 @@ class TimeTiler {
   void CloseKnownSleep();
   void SplitGaps(int64_t ready_ns);
   void LayOut(const Gap& gap, int64_t stalled_ns);
-  // Pieces that start before `force_before_ns` take whatever site there is.
+  // Pieces that start before `force_before_ns`, or hold up too many others,
+  // take whatever site there is.
   void Resolve(int64_t force_before_ns, Sink sink);
   bool ResolvePiece(Piece& piece, bool force, Sink sink);
   void Append(const Piece& piece, int64_t end_ns, const SitePtr& site,
@@ -80,6 +81,7 @@ class TimeTiler {
 
   int64_t period_ns_;
   int64_t reuse_ns_;
+  size_t max_waiting_pieces_;
   int64_t time_ns_;
   int64_t cpu_ns_;
   int64_t ready_ns_;

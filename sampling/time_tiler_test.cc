@@ -22,8 +22,9 @@ struct Phase {
   uint64_t place;
 };
 
-constexpr Pace kPace = {kNsPerMs, 4 * kNsPerMs, 16 * kNsPerMs, 48 * kNsPerMs,
-                        kNsPerMs};
+constexpr Pace kPace = {kNsPerMs,      4 * kNsPerMs,   16 * kNsPerMs,
+                        48 * kNsPerMs, 128 * kNsPerMs, kNsPerMs,
+                        2048};
 constexpr int64_t kStepNs = 10'000;
 
 // Plays a thread, the kernel's accounting, the triggers and the looks, and
@@ -75,7 +76,7 @@ class Simulation {
   }
 
   void Add(const ThreadEvent& event, uint64_t place) {
-    SitePtr site = std::make_shared<SampleSite>();
+    SitePtr site = SitePtr::New();
     site->stack = {place};
     tiler_.Add(event, site, [&](const auto& span) { Take(span); });
   }
@@ -206,7 +207,7 @@ class TiledSpans : public testing::Test {
  protected:
   SitePtr Add(Kind kind, int64_t time_us, int64_t cpu_us,
               ThreadState declared = ThreadState::kUnknown) {
-    SitePtr site = std::make_shared<SampleSite>();
+    SitePtr site = SitePtr::New();
     site->stack = {static_cast<uint64_t>(time_us)};
     site->declared = declared;
     event_.kind = kind;

@@ -10,6 +10,7 @@
 #include <cerrno>
 
 #include "profiler/clock.h"
+#include "profiler/hot.h"
 #include "sampling/thread_clocks.h"
 
 namespace prof {
@@ -21,12 +22,13 @@ char g_signal_tag;
 // A perf signal carries only the number that its descriptor had when O_ASYNC
 // was set. A host's own descriptor is unlikely to have one from here on.
 constexpr int kPerfDescriptorFloor = 1000;
-std::atomic<bool> g_perf_descriptors[4096];
+// A bit for each number, or rather for its remainder by 4,096.
+PROF_HOT_DATA std::atomic<uint64_t> g_perf_descriptors[64];
 
-std::atomic<bool>& IsPerfDescriptor(int fd) {
-  return g_perf_descriptors[static_cast<unsigned>(fd) %
-                            std::size(g_perf_descriptors)];
+std::atomic<uint64_t>& WordOf(int fd) {
+  return g_perf_descriptors[static_cast<unsigned>(fd) / 64 % 64];
 }
+uint64_t BitOf(int fd) { return uint64_t{1} << static_cast<unsigned>(fd) % 64; }
 
 timespec ToTimespec(int64_t ns) {
   return {ns / kNsPerSecond, ns % kNsPerSecond};
@@ -45,11 +47,10 @@ int StartTimer(int id, int64_t period_ns) {
 
 }  // namespace
 
-SignalSource SourceOf(const siginfo_t& info) {
+PROF_HOT_CODE SignalSource SourceOf(const siginfo_t& info) {
   if (info.si_code == POLL_IN) {
-    return IsPerfDescriptor(info.si_fd).load(std::memory_order_relaxed)
-               ? SignalSource::kPerf
-               : SignalSource::kHost;
+    return (WordOf(info.si_fd) & BitOf(info.si_fd)) != 0 ? SignalSource::kPerf
+                                                         : SignalSource::kHost;
   }
   if (info.si_value.sival_ptr != &g_signal_tag) return SignalSource::kHost;
   if (info.si_code == SI_TIMER) return SignalSource::kTimer;
@@ -73,7 +74,7 @@ absl::StatusOr<PerfTrigger> PerfTrigger::Open(pid_t tid, int signal,
   const TaskDescriptor alias(
       fcntl(trigger.event_.get(), F_DUPFD_CLOEXEC, kPerfDescriptorFloor));
   const int fd = alias ? alias.get() : trigger.event_.get();
-  IsPerfDescriptor(fd) = true;
+  WordOf(fd) |= BitOf(fd);
   const f_owner_ex owner = {F_OWNER_TID, tid};
   if (fcntl(fd, F_SETOWN_EX, &owner) != 0 || fcntl(fd, F_SETSIG, signal) != 0) {
     return absl::ErrnoToStatus(errno, "fcntl on a perf event");

@@ -18,9 +18,7 @@ constexpr int64_t kNoticeableBreakNs = 30'000;
 constexpr int64_t kSleepMemoryPeriods = 100;
 // A thread that naps for this share of its time is looked at every period.
 constexpr double kFullRateSleepShare = 0.05;
-// The end of a long sleep, or of a long run, is found to within this part of
-// its length.
-constexpr int64_t kSleepBackoff = 8;
+// As kSleepBackoff, among many threads.
 constexpr int64_t kCrowdedSleepBackoff = 2;
 // After this many ticks' worth of CPU time in silence, the signal mask is read.
 constexpr int64_t kSilentTicks = 3;
@@ -86,7 +84,7 @@ bool WatchedThread::SignalWithoutLook(int64_t now_ns) {
   return intake.trigger == Trigger::kDirect && looks_ > 0 && !asleep_ &&
          !ended_ && !signal_blocked_ &&
          now_ns - looked_ns_ < intake.pace.steady_look_ns &&
-         now_ns - fell_asleep_ns_ > intake.pace.busy_look_ns &&
+         now_ns - fell_asleep_ns_ > intake.pace.calm_look_ns &&
          lookout_.files().State(tid_, KeptFiles()).kind ==
              TaskState::Kind::kRunnable &&
          SendDirectSignal(tid_, SamplingSignal());
@@ -175,8 +173,8 @@ void WatchedThread::ReadState(ThreadEvent& look, bool may_be_asleep) {
 void WatchedThread::ReadSignalMask(ThreadEvent& look) {
   Intake& intake = lookout_.intake();
   const auto heard = [&] {
-    const int64_t tick_ns = intake.HintsFor(tid_).tick_ns;
-    return std::exchange(heard_tick_ns_, tick_ns) != tick_ns;
+    const uint64_t stamp = intake.HintsFor(tid_).tick_stamp;
+    return std::exchange(heard_stamp_, stamp) != stamp;
   };
   if (heard()) {
     heard_cpu_ns_ = look.cpu_ns;
@@ -280,6 +278,12 @@ int64_t WatchedThread::IntervalNs(int64_t longest_ns) const {
 
   const int64_t shortest_ns = std::min(pace.period_ns, pace.steady_look_ns);
   if (asleep_) {
+    const int64_t slept_ns = looked_ns_ - fell_asleep_ns_;
+    // If it then runs for long, its first tick brings the look forward.
+    if (slept_ns / kSleepBackoff > longest_ns && intake.UsesTimers()) {
+      return std::max(longest_ns,
+                      std::min(slept_ns / kSleepBackoff, pace.calm_look_ns));
+    }
     // One that has been asleep since it was found is most likely idle.
     if (cpu_ns_ == first_cpu_ns_ && intake.UsesTimers()) return longest_ns;
     // So is one of a crowd in its first sleep, and a crowd gets less precision.
@@ -287,7 +291,7 @@ int64_t WatchedThread::IntervalNs(int64_t longest_ns) const {
     const int64_t backoff =
         crowding_ns > 0 ? kCrowdedSleepBackoff : kSleepBackoff;
     return std::clamp(
-        (looked_ns_ - fell_asleep_ns_) / backoff,
+        slept_ns / backoff,
         std::max(shortest_ns, sleeps_seen_ == 1 ? crowding_ns : 0), longest_ns);
   }
   // Young threads are waiting for their perf event.
@@ -301,7 +305,7 @@ int64_t WatchedThread::IntervalNs(int64_t longest_ns) const {
   if (looked_ns_ - slept_ns > memory_ns || recent_sleep_ns_ <= 0) {
     const int64_t awake_ns = looked_ns_ - std::max(slept_ns, since_ns_);
     return std::clamp(awake_ns / kSleepBackoff, pace.steady_look_ns,
-                      pace.busy_look_ns);
+                      pace.calm_look_ns);
   }
   const double share = recent_sleep_ns_ / static_cast<double>(memory_ns);
   return static_cast<int64_t>(std::clamp(

@@ -70,7 +70,7 @@ class WatchedThread {
   int64_t sleeps_seen_ = 0;
   double recent_sleep_ns_ = 0;
 
-  int64_t heard_tick_ns_ = 0;
+  uint64_t heard_stamp_ = 0;
   int64_t heard_cpu_ns_;
   bool signal_blocked_ = false;
 

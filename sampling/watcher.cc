@@ -71,6 +71,7 @@ void Watcher::Run() {
 int64_t Watcher::Round() {
   const Pace& pace = intake_.pace;
   lookout_.BeginRound();
+  intake_.MeasureTickRate();
   round_jitter_ = Jitter(kLookJitter);
   // Read first, so that a pause before the request has taken effect after it.
   const uint32_t ticket = intake_.looks_requested;
@@ -97,7 +98,7 @@ int64_t Watcher::Round() {
     }
   }
 
-  int64_t wake_ns = start_ns + 2 * pace.busy_look_ns;
+  int64_t wake_ns = start_ns + 2 * pace.calm_look_ns;
   if (had_newcomers) wake_ns = std::min(wake_ns, start_ns + pace.period_ns);
   if (!appointments_.empty()) {
     wake_ns = std::min(wake_ns, appointments_.top().due_ns);

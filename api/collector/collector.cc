@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "profiler/collector_bell.h"
 #include "profiler/hooks/hooks.h"
 #include "profiler/record/ring_reader.h"
 #include "profiler/renumberer.h"
@@ -12,9 +13,10 @@
 namespace prof {
 namespace {
 
-// Each turn costs a wake-up. Half a second between chunks keeps what a crash
-// loses under one.
+// The pace of turns that were asked for, and for how long it is kept.
 constexpr int64_t kTurnNs = 50 * kNsPerMs;
+constexpr int64_t kAlertNs = 250 * kNsPerMs;
+// This keeps what a crash loses under a second.
 constexpr int64_t kFlushNs = 500 * kNsPerMs;
 // An exiting thread may hold a lock that the collector needs.
 constexpr int64_t kAnnounceDeadlineNs = 3 * kNsPerSecond;
@@ -67,7 +69,7 @@ absl::StatusOr<std::unique_ptr<Collector>> Collector::Start(
 Collector::~Collector() {
   StopRings();
   quitting_ = true;
-  CollectorBell().Ring();
+  g_collector_bell.Ring();
   thread_.reset();
   g_listening = false;
   g_events = 0;
@@ -84,7 +86,7 @@ Collector::~Collector() {
 
 absl::Status Collector::Run(absl::FunctionRef<absl::Status()> work) {
   work_ = &work;
-  CollectorBell().Ring();
+  g_collector_bell.Ring();
   for (uint32_t seen = g_served.rings(); work_ != nullptr;
        seen = g_served.rings()) {
     g_served.Await(seen, NowNs() + kNsPerSecond);
@@ -98,7 +100,7 @@ void Collector::Announce(Event event) {
       NowNs() + (event == Event::kExit ? kExitDeadlineNs : kAnnounceDeadlineNs);
   if (!g_listening) return;
   g_events |= bit;
-  CollectorBell().Ring();
+  g_collector_bell.Ring();
   for (uint32_t seen = g_served.rings();
        g_listening &&
        ((g_events & bit) != 0 || (g_events_being_handled & bit) != 0);
@@ -114,7 +116,7 @@ void Collector::ForgetAfterFork() {
 }
 
 void Collector::Loop() {
-  for (uint32_t seen = CollectorBell().rings(); !quitting_;) {
+  for (uint32_t seen = g_collector_bell.rings(); !quitting_;) {
     try {
       Serve();
       if (!recordings_.empty()) {
@@ -129,17 +131,26 @@ void Collector::Loop() {
     } catch (const std::bad_alloc&) {
       out_of_memory_turns_++;
     }
-    CollectorBell().Await(seen, NextTurnNs());
-    seen = CollectorBell().rings();
+    AwaitNextTurn(seen);
+    seen = g_collector_bell.rings();
   }
 }
 
-int64_t Collector::NextTurnNs() const {
-  int64_t next_ns = NowNs() + kTurnNs;
+void Collector::AwaitNextTurn(uint32_t seen) {
+  const int64_t now_ns = NowNs();
+  if (g_collector_bell.TakeRequest()) alert_until_ns_ = now_ns + kAlertNs;
+  int64_t next_ns = next_flush_ns_;
   for (Recording* recording : recordings_) {
     next_ns = std::min(next_ns, recording->schedule().NextChangeNs());
   }
-  return next_ns;
+  // A flush is overdue if there is no recording, or no memory for one.
+  if (next_flush_ns_ <= now_ns) {
+    g_collector_bell.Await(seen, now_ns + kTurnNs);
+  } else if (now_ns < alert_until_ns_) {
+    g_collector_bell.Await(seen, std::min(next_ns, now_ns + kTurnNs));
+  } else {
+    g_collector_bell.Doze(seen, next_ns);
+  }
 }
 
 void Collector::Serve() {

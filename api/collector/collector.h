@@ -80,7 +80,7 @@ class Collector {
   void SettleSources();
   void FinishAtExit(bool with_symbols);
   void UpdateSources();
-  int64_t NextTurnNs() const;
+  void AwaitNextTurn(uint32_t seen);
 
   size_t max_batch_bytes_;
   std::function<void()> each_flush_;
@@ -93,6 +93,7 @@ class Collector {
   bool sources_paused_ = false;
   bool execing_ = false;
   int64_t next_flush_ns_ = 0;
+  int64_t alert_until_ns_ = 0;
   int64_t out_of_memory_turns_ = 0;
 
   std::atomic<absl::FunctionRef<absl::Status()>*> work_{nullptr};

@@ -13,6 +13,7 @@
 #include "api/options/options.h"
 #include "api/options/run_request.h"
 #include "api/session/session.h"
+#include "profiler/doorbell.h"
 #include "profiler/record/files.h"
 #include "profiler/record/this_process.h"
 

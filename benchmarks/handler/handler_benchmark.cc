@@ -17,20 +17,28 @@ namespace prof {
 namespace {
 
 // A handler that takes longer has lost its core.
-constexpr int64_t kPreemptedNs = 500'000;
+constexpr uint64_t kPreemptedCycles = 1'500'000;
 
 void (*g_timed_handler)(int, siginfo_t*, void*);
-std::atomic<int64_t> g_handler_ns;
-std::atomic<int64_t> g_signals;
+std::atomic<uint64_t> g_handler_cycles;
+std::atomic<int64_t> g_samples;
+
+// The cycle counter needs no memory, so it leaves the handler's clock cold.
+uint64_t OrderedCycles() {
+  __builtin_ia32_lfence();
+  const uint64_t cycles = ReadCycleCounter();
+  __builtin_ia32_lfence();
+  return cycles;
+}
 
 void TimeHandler(int signal, siginfo_t* info, void* context) {
-  NowNs();  // Warms the clock, whose cost is taken off below.
-  const int64_t before_ns = NowNs();
-  const int64_t start_ns = NowNs();
-  g_timed_handler(signal, info, context);
-  const int64_t ns = NowNs() - start_ns - (start_ns - before_ns);
-  if (ns < kPreemptedNs) g_handler_ns += ns;
-  ++g_signals;
+  const auto handler = g_timed_handler;
+  const uint64_t before = OrderedCycles();
+  const uint64_t start = OrderedCycles();
+  handler(signal, info, context);
+  const uint64_t cycles = OrderedCycles() - start - (start - before);
+  if (cycles < kPreemptedCycles) g_handler_cycles += cycles;
+  g_samples += signal == SIGPROF || info->si_code == POLL_IN;
 }
 
 void InstallTimed(int signal, void (*handler)(int, siginfo_t*, void*)) {
@@ -42,59 +50,66 @@ void InstallTimed(int signal, void (*handler)(int, siginfo_t*, void*)) {
   sigaction(signal, &action, nullptr);
 }
 
-template <int kFrames>
-[[gnu::noinline]] void WorkBelow(int64_t signals) {
+template <int kFrames, int kChain>
+[[gnu::noinline]] void WorkBelow() {
   if constexpr (kFrames == 0) {
-    for (const int64_t end = g_signals + signals; g_signals < end;) {
+    for (const int64_t seen = g_samples; g_samples == seen;) {
     }
   } else {
-    WorkBelow<kFrames - 1>(signals);
+    WorkBelow<kFrames - 1, kChain>();
   }
-  asm volatile("" : : "i"(kFrames));
+  asm volatile("" : : "i"(kFrames + 100 * kChain));
 }
 
-// With the benchmark's own frames, 64 in all.
-void Work(int64_t signals) { WorkBelow<52>(signals); }
+enum class Stack { kSteady, kChanging };
+
+// Returns the handler's microseconds for each sample. With the benchmark's own
+// frames, each has 64.
+double Work(int samples, Stack stack) {
+  const uint64_t handler_before = g_handler_cycles;
+  const int64_t samples_before = g_samples;
+  const uint64_t start = ReadCycleCounter();
+  const int64_t start_ns = NowNs();
+  for (int i = 0; i < samples; ++i) {
+    stack == Stack::kChanging&& i % 2 == 1 ? WorkBelow<52, 1>()
+                                           : WorkBelow<52, 0>();
+  }
+  const double us_per_cycle = static_cast<double>(NowNs() - start_ns) / 1000 /
+                              static_cast<double>(ReadCycleCounter() - start);
+  return static_cast<double>(g_handler_cycles - handler_before) * us_per_cycle /
+         static_cast<double>(g_samples - samples_before);
+}
 
 // The CPU timer's signals count towards the time, but not as samples.
-double LibprofUs() {
+double LibprofUs(Stack stack) {
   static const auto kCapture = StackCapture::Start();
   if (!kCapture.ok()) throw std::runtime_error(kCapture.status().ToString());
+  ChooseTickSource();
   const auto intake = std::make_unique<Intake>(Settings());
   intake->Open();
   InstallTimed(SIGURG, [](int, siginfo_t* info, void* context) {
     HandleTick(SourceOf(*info), *info, *static_cast<ucontext_t*>(context));
   });
-  int64_t samples = 0;
-  int64_t ns = 0;
+  constexpr int kTurns = 4;
+  double us = 0;
   {
     const auto perf = PerfTrigger::Open(CurrentTid(), SIGURG, kNsPerMs);
+    if (!perf.ok()) throw std::runtime_error(perf.status().ToString());
     intake->timers.Arm(CurrentTid(), SIGURG, kNsPerMs);
-    StackTable table;
-    static uint64_t table_serial = 0;
-    ++table_serial;
-    // The first turns fill the cache of unwind rules.
-    for (int turn = -2; turn < 10; ++turn) {
-      const int64_t before_ns = g_handler_ns;
-      const int64_t start_ns = NowNs();
-      Work(50);
-      const int64_t end_ns = NowNs();
-      if (turn >= 0) ns += g_handler_ns - before_ns;
-      intake->queue.Drain(
-          [&](const ThreadEvent& tick, EventQueue::Payload stack) {
-            samples +=
-                turn >= 0 && tick.time_ns > start_ns && tick.time_ns < end_ns;
-            (*kCapture)->Intern(stack, table, table_serial);
-          });
-      (*kCapture)->Maintain();
+    // The first turn fills the cache of unwind rules.
+    for (int turn = -1; turn < kTurns; ++turn) {
+      const double turn_us = Work(turn < 0 ? 10 : 100, stack);
+      if (turn >= 0) us += turn_us / kTurns;
+      intake->MeasureTickRate();
+      intake->queue.Drain([](const ThreadEvent&, EventQueue::Payload) {});
     }
     intake->timers.DisarmAll();
   }
   Intake::Close();
-  return static_cast<double>(ns) / static_cast<double>(samples) / 1000;
+  return us;
 }
 
-double GperftoolsUs() {
+double GperftoolsUs(Stack stack) {
   static void* const kLibrary = dlopen("libprofiler.so.0", RTLD_NOW);
   if (kLibrary == nullptr) return kCannotMeasure;
   reinterpret_cast<int (*)(const char*)>(dlsym(kLibrary, "ProfilerStart"))(
@@ -105,24 +120,26 @@ double GperftoolsUs() {
     return action.sa_sigaction;
   }();
   InstallTimed(SIGPROF, kHandler);
-  constexpr int kSignals = 40;
-  Work(3);
-  const int64_t before_ns = g_handler_ns;
-  Work(kSignals);
-  const int64_t ns = g_handler_ns - before_ns;
+  Work(4, stack);
+  const double us = Work(30, stack);
   reinterpret_cast<void (*)()>(dlsym(kLibrary, "ProfilerStop"))();
-  return static_cast<double>(ns) / kSignals / 1000;
+  return us;
+}
+
+Row TimePerSample(const std::string& what, Stack stack) {
+  return {"handler/time per sample, 64 frames, " + what,
+          "us",
+          {"libprof", [=] { return LibprofUs(stack); }},
+          {{"gperftools", [=] { return GperftoolsUs(stack); }, 1.0 / 30}},
+          1,
+          11};
 }
 
 }  // namespace
 
 std::vector<Row> BenchmarkRows() {
-  return {{"handler/time per sample, 64 frames",
-           "us",
-           {"libprof", LibprofUs},
-           {{"gperftools", GperftoolsUs, 1.0 / 30}},
-           1,
-           5}};
+  return {TimePerSample("a steady stack", Stack::kSteady),
+          TimePerSample("53 of them new each time", Stack::kChanging)};
 }
 
 }  // namespace prof

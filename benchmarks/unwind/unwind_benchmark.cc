@@ -3,12 +3,14 @@
 #include <ucontext.h>
 
 #include <functional>
+#include <optional>
 #include <thread>
 
 #include "benchmarks/harness.h"
 #include "benchmarks/unwind/chain.h"
 #include "profiler/capture/capture.h"
 #include "profiler/capture/live_code.h"
+#include "profiler/capture/signal_stacks.h"
 
 namespace prof {
 namespace {
@@ -38,21 +40,28 @@ double WarmNs(int64_t calls, Walk walk) {
   return CpuNsPerCall(calls, walk);
 }
 
-double Signal(StackCapture&) {
+// `prepare` runs before each capture.
+template <typename Prepare>
+double SignalNs(int64_t calls, Prepare prepare) {
+  static std::optional<SignalStacks> stacks(std::in_place);
   ucontext_t context;
   getcontext(&context);
-  return WarmNs(50'000, [&] {
-    return CaptureSignalStack(context, absl::MakeSpan(words));
+  return WarmNs(calls, [&] {
+    prepare(stacks);
+    return stacks->Capture(context).size();
   });
 }
 
+double NewSignal(StackCapture&) {
+  return SignalNs(50'000, [](auto& stacks) { stacks.emplace(); });
+}
+
+double RepeatedSignal(StackCapture&) {
+  return SignalNs(50'000, [](auto&) {});
+}
+
 double ColdSignal(StackCapture&) {
-  ucontext_t context;
-  getcontext(&context);
-  return WarmNs(1000, [&] {
-    SharedRuleCache().Invalidate();
-    return CaptureSignalStack(context, absl::MakeSpan(words));
-  });
+  return SignalNs(1000, [](auto&) { SharedRuleCache().Invalidate(); });
 }
 
 double Caller(StackCapture&) {
@@ -95,9 +104,13 @@ std::vector<Row> BenchmarkRows() {
   return {
       {"unwind/warm, 64 frames",
        "ns",
-       {"libprof", Under(64, Signal)},
+       {"libprof", Under(64, NewSignal)},
        {backtrace, {"unw_step", Under(64, Step), 1.0 / 50}},
        1000},
+      {"unwind/the same stack as before, 64 frames",
+       "ns",
+       {"libprof", Under(64, RepeatedSignal)},
+       {backtrace}},
       {"unwind/first sight, 64 frames",
        "ns",
        {"libprof", Under(64, ColdSignal)},
@@ -107,7 +120,10 @@ std::vector<Row> BenchmarkRows() {
        {"libprof", Under(32, Caller)},
        {{"unw_backtrace", Under(32, Backtrace), 1}},
        500},
-      {"unwind/interning, 64 frames", "ns", {"libprof", Under(64, Intern)}, {}},
+      {"unwind/interning again, 64 frames",
+       "ns",
+       {"libprof", Under(64, Intern)},
+       {}},
   };
 }
 

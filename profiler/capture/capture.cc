@@ -1,5 +1,6 @@
 #include "profiler/capture/capture.h"
 
+#include <algorithm>
 #include <atomic>
 #include <mutex>
 #include <utility>
@@ -8,10 +9,13 @@
 #include "profiler/capture/frame_provider.h"
 #include "profiler/capture/interner.h"
 #include "profiler/capture/live_code.h"
+#include "profiler/capture/other_stack_x86_64.h"
 #include "profiler/capture/process_memory.h"
+#include "profiler/capture/signal_stacks.h"
 #include "profiler/capture/words.h"
 #include "profiler/hooks/hooks.h"
 #include "profiler/hooks/loader_lock.h"
+#include "profiler/hot.h"
 #include "profiler/modules/module_map.h"
 #include "profiler/unwind/frame_pointer_search.h"
 #include "profiler/unwind/walker.h"
@@ -27,10 +31,23 @@ extern "C" const char __stop_prof_text[]
 namespace prof {
 namespace {
 
-std::atomic<FrameProvider*> asked_provider{nullptr};
+PROF_HOT_DATA std::atomic<FrameProvider*> asked_provider{nullptr};
 std::atomic<FrameProvider*> interning_provider{nullptr};
-std::atomic<uint64_t> own_code_start{0};
-std::atomic<uint64_t> own_code_end{0};
+PROF_HOT_DATA std::atomic<uint64_t> own_code_start{0};
+PROF_HOT_DATA std::atomic<uint64_t> own_code_end{0};
+
+bool IsOwnCode(uint64_t pc) {
+  return AddressRange{own_code_start, own_code_end}.Holds(pc);
+}
+
+// With AVX-512, two signals' frames fill nearly all of an 8 KiB alternate
+// stack.
+bool IsShortOfStack(const ucontext_t& context) {
+  constexpr uint64_t kEnoughBytes = 4096;
+  return reinterpret_cast<uint64_t>(__builtin_frame_address(0)) -
+             reinterpret_cast<uint64_t>(context.uc_stack.ss_sp) <
+         kEnoughBytes;
+}
 
 AddressRange FindOwnCode(const ModuleSnapshot& modules) {
   const AddressRange section = {reinterpret_cast<uint64_t>(__start_prof_text),
@@ -124,6 +141,19 @@ class StackWriter final : public FrameSink {
     return !overflowed_;
   }
 
+  // Tries to add the rest from `memo`, after a step of the walker's, since the
+  // innermost address is the one that the cache mostly lacks.
+  size_t FinishWith(StackMemo& memo) {
+    if (size_ < out_.size()) size_ += walker_.Walk(out_.subspan(size_, 1));
+    if (walker_.state() != Walker::kWalking) return Finish();
+    const absl::Span<const uint64_t> rest =
+        memo.Walk(walker_.pc(), walker_.sp(), walker_.fp(), stack_.window(),
+                  SharedRuleCache());
+    if (rest.empty() || rest.size() > out_.size() - size_) return Finish();
+    std::copy(rest.begin(), rest.end(), out_.begin() + size_);
+    return size_ + rest.size();
+  }
+
   size_t Finish() {
     AddNativeFrames(0);
     if (walker_.state() != Walker::kAtRoot || overflowed_) {
@@ -164,12 +194,12 @@ class StackWriter final : public FrameSink {
 };
 
 size_t CaptureOwnStack(Registers& registers, Walker::Start start,
-                       absl::Span<uint64_t> out) {
+                       absl::Span<uint64_t> out, StackMemo* memo = nullptr) {
   if (out.empty()) return 0;
   OwnStackMemory stack(registers.Get(kStackPointer));
   StackWriter writer(registers, start, stack, out);
   if (FrameProvider* provider = asked_provider) provider->AddOwnFrames(writer);
-  return writer.Finish();
+  return memo != nullptr ? writer.FinishWith(*memo) : writer.Finish();
 }
 
 }  // namespace
@@ -185,24 +215,48 @@ void SetFrameProvider(FrameProvider* provider) {
   asked_provider = provider;
 }
 
-size_t CaptureSignalStack(const ucontext_t& context, absl::Span<uint64_t> out) {
-  Registers registers(context);
-  const AddressRange own_code = {own_code_start, own_code_end};
-  // Else the time would seem to be spent by the host's calling line itself.
-  const size_t marks =
-      own_code.Holds(registers.Get(kProgramCounter)) && out.size() > 1;
-  if (marks != 0) out[0] = kInLibprofWord;
-  const size_t size = marks + CaptureOwnStack(registers, Walker::kInstruction,
-                                              out.subspan(marks));
-  if (FrameProvider* provider = asked_provider) {
-    provider->OnSignalStack(out.first(size));
+PROF_HOT_CODE absl::Span<const uint64_t> SignalStacks::Capture(
+    const ucontext_t& context) {
+  const auto [pc, sp, fp] = FrameRegisters::Of(context);
+  if (asked_provider == nullptr && !IsOwnCode(pc)) {
+    const RuleCache& rules = SharedRuleCache();
+    rules.Prefetch(pc);
+    const absl::Span<const uint64_t> words =
+        memo_.Walk(pc, sp, fp, LastingStackAround(sp), rules);
+    if (!words.empty()) return words;
   }
-  return size;
+  if (IsShortOfStack(context)) return CaptureOnSpareStack(context);
+  return CaptureInFull(context);
 }
 
-void ExpectStack(absl::Span<const uint64_t> earlier) {
-  const RuleCache& rules = SharedRuleCache();
-  for (const uint64_t word : earlier) rules.Prefetch(AddressInWord(word));
+ABSL_ATTRIBUTE_NOINLINE absl::Span<const uint64_t>
+SignalStacks::CaptureOnSpareStack(const ucontext_t& context) {
+  struct Call {
+    SignalStacks* self;
+    const ucontext_t* context;
+    absl::Span<const uint64_t> words;
+  } call = {this, &context};
+  const auto run = [](void* data) {
+    Call& call = *static_cast<Call*>(data);
+    call.words = call.self->CaptureInFull(*call.context);
+  };
+  CallOnOtherStack(&call, run, std::end(spare_stack_));
+  return call.words;
+}
+
+ABSL_ATTRIBUTE_NOINLINE absl::Span<const uint64_t> SignalStacks::CaptureInFull(
+    const ucontext_t& context) {
+  Registers registers(context);
+  // Else the time would seem to be spent by the host's calling line itself.
+  const size_t marks = IsOwnCode(registers.Get(kProgramCounter));
+  words_[0] = kInLibprofWord;
+  const size_t size =
+      marks + CaptureOwnStack(registers, Walker::kInstruction,
+                              absl::MakeSpan(words_).subspan(marks), &memo_);
+  if (FrameProvider* provider = asked_provider) {
+    provider->OnSignalStack({words_, size});
+  }
+  return {words_, size};
 }
 
 ABSL_ATTRIBUTE_NOINLINE size_t CaptureCallerStack(absl::Span<uint64_t> out) {

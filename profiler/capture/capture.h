@@ -2,7 +2,6 @@
 #define LIBPROF_PROFILER_CAPTURE_CAPTURE_H_
 
 #include <sys/types.h>
-#include <ucontext.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -15,10 +14,11 @@
 namespace prof {
 
 // The one stack-capture service. A captured stack is a run of opaque words that
-// may be copied, compared and kept while the service runs. Each function
-// returns how many it wrote. A stack that does not fit, or cannot be followed
-// to its root, gets the root frame "(cut)". libprof's own frames are left out;
-// a sample that lands in one ends in "(libprof)". No capture changes errno.
+// may be copied, compared and kept while the service runs. A function
+// with an `out` returns how many it wrote. A stack that does not fit, or cannot
+// be followed to its root, gets the root frame "(cut)". libprof's own frames
+// are left out; a sample that lands in one ends in "(libprof)". No capture
+// changes errno.
 
 inline constexpr size_t kMaxStackWords = 512;
 
@@ -34,13 +34,6 @@ class StackCapture {
   virtual StackId Intern(absl::Span<const uint64_t> captured, StackTable& table,
                          uint64_t table_serial) = 0;
 };
-
-// The stack that a signal interrupted. Takes no lock and allocates nothing.
-size_t CaptureSignalStack(const ucontext_t& context, absl::Span<uint64_t> out);
-
-// Speeds up a capture that will resemble `earlier`. After an interrupt the
-// caches are cold, and a walk would wait for each frame's rule in turn.
-void ExpectStack(absl::Span<const uint64_t> earlier);
 
 // The calling thread's stack, from the host's call into libprof outwards.
 // Takes no lock and allocates nothing.

@@ -124,8 +124,7 @@ TEST_F(CaptureTest, ColdSignalCaptureUsesLittleStack) {
   ShapeDrap([] {
     return ShapeRbxBased([] {
       getcontext(&context);
-      used = RunOnFiber(
-          [] { seen.size = CaptureSignalStack(context, seen.room()); });
+      used = RunOnFiber([] { seen.TakeSignalStack(context); });
       return 0;
     });
   });
@@ -156,7 +155,7 @@ TEST_F(CaptureTest, SurvivesGarbageAndKeepsErrno) {
     std::generate_n(registers, NGREG, garbage);
     if (round % 4 != 0) registers[REG_RSP] = AddressOf(stack + round % kWords);
     errno = 77;
-    captured.size = CaptureSignalStack(context, captured.room());
+    captured.TakeSignalStack(context);
     ASSERT_TRUE(captured.size > 0 && errno == 77);
     ASSERT_GT(CaptureBlockedStack(0, registers[REG_RIP], registers[REG_RSP],
                                   captured.room()),

@@ -3,11 +3,13 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <vector>
 
 #include "profiler/capture/capture.h"
+#include "profiler/capture/signal_stacks.h"
 #include "profiler/capture/words.h"
 
 namespace prof {
@@ -22,6 +24,12 @@ class CaptureTest : public testing::Test {
 struct Captured {
   absl::Span<uint64_t> room() { return absl::MakeSpan(words); }
   absl::Span<const uint64_t> span() const { return {words, size}; }
+  // With what is remembered of the earlier ones, as in the sampler.
+  void TakeSignalStack(const ucontext_t& context) {
+    static SignalStacks stacks;
+    const absl::Span<const uint64_t> stack = stacks.Capture(context);
+    size = std::copy(stack.begin(), stack.end(), words) - words;
+  }
   bool cut() const { return IsCut(span()); }
   std::vector<uint64_t> From(size_t first) const {
     return {words + first, words + size - IsGuessed(span())};

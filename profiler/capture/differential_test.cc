@@ -42,7 +42,7 @@ void CompareAtTrap(int, siginfo_t*, void* data) {
     return;
   }
   static Captured ours, theirs;
-  ours.size = CaptureSignalStack(context, ours.room());
+  ours.TakeSignalStack(context);
   ucontext_t reference = context;
   greg_t* registers = reference.uc_mcontext.gregs;
   // In a stub, the callers are those at its first instruction.

@@ -1,5 +1,6 @@
 #include "profiler/capture/interner.h"
 
+#include <algorithm>
 #include <cstddef>
 
 #include "profiler/capture/words.h"
@@ -27,17 +28,26 @@ StackId StackInterner::Intern(absl::Span<const uint64_t> captured,
                               uint64_t table_serial) {
   if (&table != table_ || table_serial != table_serial_) {
     edges_.assign(size_t{1} << kEdgeBits, Edge{});
+    last_path_.clear();
     functions_.clear();
     table_ = &table;
     table_serial_ = table_serial;
   }
-  StackId stack = kEmptyStack;
-  for (size_t i = captured.size(); i-- > 0;) {
-    const uint64_t word = captured[i];
+  const auto from_root = [&](size_t depth) {
+    return captured[captured.size() - 1 - depth];
+  };
+  const size_t common = std::min(captured.size(), last_path_.size());
+  size_t depth = 0;
+  while (depth < common && last_path_[depth].word == from_root(depth)) ++depth;
+  last_path_.resize(depth);
+  StackId stack = depth == 0 ? kEmptyStack : last_path_.back().child;
+  for (; depth < captured.size(); ++depth) {
+    const uint64_t word = from_root(depth);
     Edge& edge = edges_[EdgeSlot(stack, word)];
     if (edge.word != word || edge.parent != stack) {
       edge = {word, stack, Child(stack, word, provider, table)};
     }
+    last_path_.push_back(edge);
     stack = edge.child;
   }
   return stack;

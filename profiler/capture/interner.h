@@ -38,6 +38,7 @@ class StackInterner {
   const StackTable* table_ = nullptr;
   uint64_t table_serial_ = 0;
   std::vector<Edge> edges_;
+  std::vector<Edge> last_path_;        // From the root.
   std::vector<FunctionId> functions_;  // By mapping.
 };
 

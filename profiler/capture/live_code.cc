@@ -12,6 +12,8 @@
 #include "profiler/capture/process_memory.h"
 #include "profiler/capture/reader_count.h"
 #include "profiler/capture/words.h"
+#include "profiler/collector_bell.h"
+#include "profiler/hot.h"
 
 namespace prof {
 namespace {
@@ -42,7 +44,7 @@ uint64_t FindFiberReturnAddress() {
 
 }  // namespace
 
-RuleCache& SharedRuleCache() { return shared_rule_cache; }
+PROF_HOT_CODE RuleCache& SharedRuleCache() { return shared_rule_cache; }
 
 CodePublisher::CodePublisher() {
   if (std::exchange(publishing_process, getpid()) != getpid()) {
@@ -102,6 +104,7 @@ Code LiveCode::Find(uint64_t pc) {
   const Mapping* mapping = snapshot_->Find(pc);
   if (mapping == nullptr || !(mapping->permanent || HoldOffUnloads()) ||
       !image_.Open(*mapping)) {
+    g_collector_bell.AskForTurns();  // It looks for modules that no hook saw.
     return {nullptr, 0, WordTag(WordKind::kUnmapped, snapshot_->generation)};
   }
   return {&image_, mapping->loaded.eh_frame_hdr,

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "profiler/hot.h"
 #include "profiler/unwind/system_x86_64.h"
 
 // Where the stack pointer was when the process began.
@@ -52,7 +53,7 @@ class LastingStack {
   }
 
  private:
-  uint64_t ProbeDown(uint64_t probed, uint64_t address) {
+  [[gnu::noinline]] uint64_t ProbeDown(uint64_t probed, uint64_t address) {
     for (uint64_t done = 0; address < probed && done < kMaxProbedBytes;
          done += kPageBytes, probed -= kPageBytes) {
       if (PageIsReadable(probed - kPageBytes)) continue;
@@ -68,20 +69,10 @@ class LastingStack {
   std::atomic<uint64_t> floor_{0};
 };
 
-LastingStack first_stack;
+PROF_HOT_DATA LastingStack first_stack;
 // Any other model may allocate at its first use.
 thread_local LastingStack thread_stack
     __attribute__((tls_model("initial-exec")));
-
-Memory::Window LastingStackAround(uint64_t address) {
-  const Memory::Window window = first_stack.Around(address);
-  if (window.bytes != 0) return window;
-  if (!thread_stack.located()) {
-    const bool is_first = RawSyscall(SYS_gettid) == RawSyscall(SYS_getpid);
-    thread_stack.Locate(ThreadPointer(), is_first ? 0 : kReservedForFirstStack);
-  }
-  return thread_stack.Around(address);
-}
 
 // Plain data: a thread_local with a destructor takes the loader's lock.
 struct CopyPipe {
@@ -113,6 +104,16 @@ bool CopyThroughPipe(uint64_t from, uint64_t to, int64_t bytes) {
 }
 
 }  // namespace
+
+PROF_HOT_CODE Memory::Window LastingStackAround(uint64_t address) {
+  const Memory::Window window = first_stack.Around(address);
+  if (window.bytes != 0) return window;
+  if (!thread_stack.located()) {
+    const bool is_first = RawSyscall(SYS_gettid) == RawSyscall(SYS_getpid);
+    thread_stack.Locate(ThreadPointer(), is_first ? 0 : kReservedForFirstStack);
+  }
+  return thread_stack.Around(address);
+}
 
 void LocateFirstStack() {
   if (first_stack.located()) return;

@@ -16,6 +16,10 @@ void LocateFirstStack();
 // Whether only the process's arguments lie above `sp`. Signal-safe.
 bool IsTopOfFirstStack(uint64_t sp);
 
+// The part of the first or the calling thread's own stack that is known to be
+// there. Empty unless it holds `address`. Signal-safe.
+Memory::Window LastingStackAround(uint64_t address);
+
 // The whole pages around these bytes, or none if one of them cannot be read.
 // Signal-safe.
 Memory::Window ProbePages(uint64_t address, uint64_t size);

@@ -11,6 +11,7 @@
 #include <mutex>
 #include <utility>
 
+#include "profiler/collector_bell.h"
 #include "profiler/hooks/dynamic_module.h"
 #include "profiler/hooks/loader_lock.h"
 #include "profiler/hooks/patcher.h"
@@ -78,6 +79,7 @@ void Unnoticed(absl::FunctionRef<void()> work) {
 
 void Announce(Registry& registry, uint64_t changes) {
   if (registry.announced_changes.load() == changes) return;
+  g_collector_bell.AskForTurns();
   ForkGuard guard;
   // The holder may be waiting for a loader's lock that this thread has, so
   // after about 100 ms this leaves the news to the next poll.
@@ -247,8 +249,9 @@ class StartedWatch final : public ModuleWatch {
     if (mode & RTLD_DEEPBIND) patcher.ExpectDeepBinding();
     alike = patcher.OpensAlike(file, caller);
   });
-  return alike ? reinterpret_cast<void*>(&DlopenAndCatchUp)
-               : real_dlopen.load();
+  if (alike) return reinterpret_cast<void*>(&DlopenAndCatchUp);
+  g_collector_bell.AskForTurns();  // Its polls will find the module.
+  return real_dlopen.load();
 }
 
 [[gnu::used]] void* libprof_route_dlsym(void* handle, const char* symbol,

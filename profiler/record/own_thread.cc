@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "profiler/record/doorbell.h"
+#include "profiler/doorbell.h"
 #include "profiler/record/ring.h"
 
 namespace prof {

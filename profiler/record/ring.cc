@@ -3,13 +3,13 @@
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <new>
 
+#include "profiler/collector_bell.h"
+#include "profiler/hot.h"
 #include "profiler/record/block_pool.h"
 #include "profiler/record/own_thread.h"
 #include "profiler/record/ring_reader.h"
@@ -40,7 +40,6 @@ std::atomic<Rings*> g_rings{nullptr};
 uint32_t g_last_run = 0;
 pthread_key_t g_exit_key;
 bool g_has_exit_key = false;
-Doorbell g_collector_bell;
 
 void OnThreadExit(void* rounds_left) {
   // Other destructors may still write, so this waits for glibc's last round.
@@ -109,10 +108,10 @@ bool internal::MakeRoom(Channel channel, size_t words) {
   return true;
 }
 
-pid_t CurrentTid() {
-  pid_t& tid = t_ring_writer.tid;
-  if (tid == 0) tid = static_cast<pid_t>(syscall(SYS_gettid));
-  return tid;
+PROF_HOT_CODE ThreadState OwnDeclaredState() {
+  const ThreadRing* ring = t_ring_writer.ring;
+  return ring != nullptr ? ring->declared.load(std::memory_order_relaxed)
+                         : ThreadState::kUnknown;
 }
 
 ThreadState DeclareThreadState(ThreadState state) {
@@ -168,8 +167,6 @@ void ResetRingsAfterFork() {
   g_rings = nullptr;
   t_ring_writer = {};
 }
-
-Doorbell& CollectorBell() { return g_collector_bell; }
 
 void ForEachRing(absl::FunctionRef<void(ThreadRing&)> visit) {
   Rings& all = *g_rings.load(std::memory_order_acquire);

@@ -1,7 +1,9 @@
 #ifndef LIBPROF_PROFILER_RECORD_RING_H_
 #define LIBPROF_PROFILER_RECORD_RING_H_
 
+#include <sys/syscall.h>
 #include <sys/types.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cstddef>
@@ -119,11 +121,17 @@ class RecordWriter {
 };
 
 // The calling thread's id, without a system call after the first. Signal-safe.
-pid_t CurrentTid();
+inline pid_t CurrentTid() {
+  pid_t& tid = internal::t_ring_writer.tid;
+  if (tid == 0) tid = static_cast<pid_t>(syscall(SYS_gettid));
+  return tid;
+}
 
 // Makes the sampler count the calling thread's time as `state`, whatever the
 // kernel says, until kUnknown is declared. Returns the state declared before.
 ThreadState DeclareThreadState(ThreadState state);
+// What the calling thread has declared. Signal-safe.
+ThreadState OwnDeclaredState();
 
 // Visits the threads that have a declared state. For any thread.
 void ForEachDeclaredState(absl::FunctionRef<void(pid_t, ThreadState)> visit);

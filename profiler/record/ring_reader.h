@@ -10,7 +10,6 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/types/span.h"
-#include "profiler/record/doorbell.h"
 #include "profiler/record/ring.h"
 
 namespace prof {
@@ -46,9 +45,6 @@ void StopRings();
 void TrimRings();
 // In a forked child: forgets the parent's threads and records.
 void ResetRingsAfterFork();
-
-// Rung when enough has been written to be worth draining early.
-Doorbell& CollectorBell();
 
 // Visits the rings of live threads, and of exited ones not yet released.
 void ForEachRing(absl::FunctionRef<void(ThreadRing&)> visit);

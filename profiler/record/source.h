@@ -32,9 +32,9 @@ class Source {
   virtual void Decode(pid_t /*tid*/, absl::Span<const uint64_t> /*words*/,
                       Batch& /*batch*/) {}
 
-  // Called after each drain of the rings, at least every 50 ms. With `flush`
-  // the batch is about to be sealed, twice a second or on demand: add all that
-  // is known up to now, such as the sleep so far of a sleeping thread.
+  // Called in each of the collector's turns; see collector_bell.h to get more.
+  // With `flush` the batch is about to be sealed, twice a second or on demand:
+  // add all that is known up to now, such as a sleeping thread's sleep so far.
   virtual void Collect(Batch& /*batch*/, bool /*flush*/) {}
 
   // Runs on the host's thread before a snapshot, or the stop of a recording

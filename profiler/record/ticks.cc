@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "absl/strings/ascii.h"
+#include "profiler/hot.h"
 #include "profiler/record/files.h"
 
 namespace prof {
@@ -17,6 +18,8 @@ int64_t TicksBetween(uint64_t from, uint64_t to) {
 }
 
 }  // namespace
+
+PROF_HOT_DATA std::atomic<bool> internal::g_ticks_are_cycles{false};
 
 void ChooseTickSource() {
   static std::atomic<bool> chosen{false};

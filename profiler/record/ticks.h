@@ -11,7 +11,8 @@
 namespace prof {
 
 namespace internal {
-inline std::atomic<bool> g_ticks_are_cycles{false};
+extern __attribute__((visibility("hidden"))) std::atomic<bool>
+    g_ticks_are_cycles;
 }  // namespace internal
 
 // A time stamp that is cheaper than NowNs(). Batch::TicksToNs converts it.

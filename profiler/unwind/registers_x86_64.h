@@ -20,6 +20,18 @@ inline constexpr uint32_t kCalleeSavedRegisters = 0xf048;
 inline constexpr unsigned kAddressBits = 47;
 inline constexpr uint64_t kPageBytes = 4096;
 
+// The registers that nearly all steps of a walk can do with.
+struct FrameRegisters {
+  static FrameRegisters Of(const ucontext_t& context) {
+    const auto get = [&](int slot) {
+      return static_cast<uint64_t>(context.uc_mcontext.gregs[slot]);
+    };
+    return {get(REG_RIP), get(REG_RSP), get(REG_RBP)};
+  }
+
+  uint64_t pc, sp, fp;
+};
+
 // The registers of one frame, of which only some may be known.
 class Registers {
  public:

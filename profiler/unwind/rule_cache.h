@@ -74,7 +74,8 @@ class RuleCache {
   };
 
   // Each frame waits for this, and the low bits of call sites are mixed enough.
-  static size_t SetOf(uint64_t pc) { return pc % kSets; }
+  // Four bytes hold an instruction or two, so near code has near rules.
+  static size_t SetOf(uint64_t pc) { return pc / 4 % kSets; }
   static uint64_t Key(uint64_t epoch, uint64_t pc) {
     return (epoch | uint64_t{1} << 63) | pc;
   }

@@ -4,11 +4,11 @@
 
 #include "profiler/capture/capture.h"
 #include "profiler/clock.h"
+#include "profiler/collector_bell.h"
+#include "profiler/doorbell.h"
 #include "profiler/hooks/loader_lock.h"
-#include "profiler/record/doorbell.h"
 #include "profiler/record/own_thread.h"
 #include "profiler/record/ring.h"
-#include "profiler/record/ring_reader.h"
 
 namespace prof {
 namespace {
@@ -21,7 +21,7 @@ constexpr int64_t kMaxPendingWords = 64 << 10;
 
 void AwaitCollector(HeapRecorder& heap) {
   if (heap.pending_words <= kMaxPendingWords || heap.collector_is_stuck) return;
-  CollectorBell().Ring();
+  g_collector_bell.Ring();
   // The collector may need a lock that this thread holds.
   const int64_t deadline_ns = NowNs() + kNsPerSecond;
   Doorbell silence;

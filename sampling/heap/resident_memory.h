@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "profiler/doorbell.h"
 #include "profiler/record/batch.h"
-#include "profiler/record/doorbell.h"
 #include "profiler/record/own_thread.h"
 
 namespace prof {

@@ -23,9 +23,12 @@ struct GilReport {
   Kind kind = kEnded;
 };
 
-struct GilEvent {
+struct GilSample {
   pid_t tid = 0;
   GilReport report;
+};
+
+struct GilEvent : GilSample {
   std::vector<uint64_t> stack;  // Empty if none was taken.
 };
 

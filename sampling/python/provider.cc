@@ -56,7 +56,8 @@ void PythonProvider::OnSignalStack(absl::Span<const uint64_t> stack) {
   if (account == nullptr || account->state != GilState::kHolding) return;
   const std::optional<GilReading> reading = account->Read(Ticks());
   if (reading &&
-      samples().Push(account->tid, {*reading, 0, GilReport::kSampled}, stack)) {
+      samples().Push({account->tid, {*reading, 0, GilReport::kSampled}},
+                     stack)) {
     account->held_at_last_stack.Set(reading->held);
   }
 }
@@ -69,7 +70,7 @@ void PythonProvider::OnBlockedStack(pid_t tid,
   // If the thread woke meanwhile, the stack is of another interval, or garbage.
   if (reading && reading->state != GilState::kReleased &&
       reading->since < blocked_capture_start_) {
-    samples().Push(tid, {*reading, 0, GilReport::kAsleep}, stack);
+    samples().Push({tid, {*reading, 0, GilReport::kAsleep}}, stack);
   }
 }
 

@@ -7,10 +7,11 @@
 #include <cstdint>
 
 #include "profiler/capture/frame_provider.h"
+#include "profiler/record/word_queue.h"
 #include "sampling/python/frames.h"
 #include "sampling/python/gil_accounts.h"
+#include "sampling/python/gil_event.h"
 #include "sampling/python/interpreter.h"
-#include "sampling/python/sample_queue.h"
 
 namespace prof {
 
@@ -29,7 +30,8 @@ class PythonProvider final : public FrameProvider {
 
   PythonFrames& frames() { return tables_.frames; }
   GilAccounts& accounts() { return tables_.accounts; }
-  GilSampleQueue& samples() { return tables_.samples; }
+  // The sampler's stacks of threads that hold or await the GIL.
+  WordQueue<GilSample>& samples() { return samples_; }
 
   void AddOwnFrames(FrameSink& sink) override;
   void AddFramesOf(pid_t tid, Memory& memory, FrameSink& sink) override;
@@ -43,12 +45,13 @@ class PythonProvider final : public FrameProvider {
   struct Tables {
     PythonFrames frames;
     GilAccounts accounts;
-    GilSampleQueue samples;
   };
 
   explicit PythonProvider(Tables& tables) : tables_(tables) {}
 
   Tables& tables_;
+  // One thread holds the GIL, so this is two seconds' worth at 1 kHz.
+  WordQueue<GilSample> samples_{512 << 10};
   Interpreter interpreter_;
   Relaxed<uint64_t> blocked_capture_start_{};
 };

@@ -71,7 +71,9 @@ class PythonSource final : public Source {
     if (!std::exchange(described_, true)) Describe(batch);
     if (provider_ == nullptr) return;
 
-    provider_->samples().Drain(events_);
+    provider_->samples().Drain([&](const GilSample& sample, auto stack) {
+      events_.push_back({sample, {stack.begin(), stack.end()}});
+    });
     std::vector<GilEvent> events = std::exchange(events_, {});
     std::sort(events.begin(), events.end(), [](auto& a, auto& b) {
       return a.report.reading.time < b.report.reading.time;
@@ -123,8 +125,7 @@ class PythonSource final : public Source {
     provider->SetInterpreter(interpreter);
     provider->frames().SetCapacity(name_bytes_);
     provider->accounts().Clear();
-    std::vector<GilEvent> of_earlier_run;
-    provider->samples().Drain(of_earlier_run);
+    provider->samples().Drain([](const GilSample& /*of_earlier_run*/, auto) {});
     if (!StartGilTracer(provider->accounts(),
                         {interpreter.machine_code, ticks_per_ms,
                          kMissedSamples * period_ms_ * ticks_per_ms})) {

@@ -1,5 +1,5 @@
-#ifndef LIBPROF_PROFILER_RECORD_DOORBELL_H_
-#define LIBPROF_PROFILER_RECORD_DOORBELL_H_
+#ifndef LIBPROF_PROFILER_DOORBELL_H_
+#define LIBPROF_PROFILER_DOORBELL_H_
 
 #include <linux/futex.h>
 #include <sys/syscall.h>
@@ -48,4 +48,4 @@ class Doorbell {
 
 }  // namespace prof
 
-#endif  // LIBPROF_PROFILER_RECORD_DOORBELL_H_
+#endif  // LIBPROF_PROFILER_DOORBELL_H_

@@ -1,0 +1,23 @@
+#include "profiler/capture/other_stack_x86_64.h"
+
+asm(R"(
+  .pushsection .text
+  .globl libprof_call_on_other_stack
+  .hidden libprof_call_on_other_stack
+  .type libprof_call_on_other_stack, @function
+libprof_call_on_other_stack:
+  .cfi_startproc
+  push %rbp
+  .cfi_def_cfa_offset 16
+  .cfi_offset %rbp, -16
+  mov %rsp, %rbp
+  .cfi_def_cfa_register %rbp
+  mov %rdx, %rsp
+  call *%rsi
+  leave
+  .cfi_def_cfa %rsp, 8
+  ret
+  .cfi_endproc
+  .size libprof_call_on_other_stack, . - libprof_call_on_other_stack
+  .popsection
+)");

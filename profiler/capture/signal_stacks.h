@@ -1,0 +1,40 @@
+#ifndef LIBPROF_PROFILER_CAPTURE_SIGNAL_STACKS_H_
+#define LIBPROF_PROFILER_CAPTURE_SIGNAL_STACKS_H_
+
+#include <ucontext.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#include "absl/types/span.h"
+#include "profiler/capture/capture.h"
+#include "profiler/unwind/stack_memo.h"
+
+namespace prof {
+
+// Captures the stacks that signals interrupt, for one handler at a time. It is
+// quickest with those of one thread. Too large for a handler's own stack.
+class SignalStacks {
+ public:
+  SignalStacks() {}  // Leaves its pages untouched.
+
+  // Good until the next call. Takes no lock, allocates nothing, and needs only
+  // a few hundred bytes of an alternate stack that is nearly full.
+  absl::Span<const uint64_t> Capture(const ucontext_t& context);
+
+  // Speeds up a Capture that follows soon.
+  void ExpectCapture() const { memo_.ExpectWalk(); }
+
+ private:
+  absl::Span<const uint64_t> CaptureInFull(const ucontext_t& context);
+  absl::Span<const uint64_t> CaptureOnSpareStack(const ucontext_t& context);
+
+  // Twice what a capture takes in a debug build.
+  alignas(16) char spare_stack_[8 << 10];
+  uint64_t words_[kMaxStackWords];
+  StackMemo memo_;
+};
+
+}  // namespace prof
+
+#endif  // LIBPROF_PROFILER_CAPTURE_SIGNAL_STACKS_H_

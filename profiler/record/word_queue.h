@@ -1,0 +1,104 @@
+#ifndef LIBPROF_PROFILER_RECORD_WORD_QUEUE_H_
+#define LIBPROF_PROFILER_RECORD_WORD_QUEUE_H_
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <type_traits>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/functional/function_ref.h"
+#include "absl/numeric/bits.h"
+#include "absl/types/span.h"
+#include "profiler/capture/capture.h"
+#include "profiler/collector_bell.h"
+
+namespace prof {
+
+// Carries a `Head` and up to kMaxStackWords more words from any thread or
+// signal handler to the collector, in order.
+template <typename Head>
+class WordQueue {
+ public:
+  using Payload = absl::Span<const uint64_t>;
+
+  // Holds at most `bytes`.
+  explicit WordQueue(size_t bytes)
+      : capacity_(absl::bit_floor(bytes / sizeof(uint64_t))),
+        words_(new uint64_t[capacity_ + kHeadWords + kMaxStackWords]()) {}
+
+  // Speeds up a Push that follows soon: the collector had that memory last.
+  void ExpectPush() const {
+    constexpr size_t kLineWords = 8;
+    constexpr size_t kUsualWords = 72;
+    const uint64_t* record = At(reserved_.load(std::memory_order_relaxed));
+    for (size_t i = 0; i < kUsualWords; i += kLineWords) {
+      __builtin_prefetch(record + i, /*rw=*/1);
+    }
+  }
+
+  // Signal-safe. False if there is no room.
+  [[gnu::always_inline]] bool Push(const Head& head, Payload payload = {}) {
+    const uint64_t length = kHeadWords + payload.size();
+    uint64_t position = reserved_.load(std::memory_order_relaxed);
+    do {
+      const uint64_t read = read_.load(std::memory_order_acquire);
+      if (position + length > read + capacity_ / 4) {
+        g_collector_bell.AskForTurns();
+        if (position + length > read + capacity_) return false;
+      }
+    } while (!reserved_.compare_exchange_weak(position, position + length,
+                                              std::memory_order_relaxed));
+    uint64_t* record = At(position);
+    std::memcpy(record + 1, &head, sizeof head);
+    // Volatile, or the compiler would call memcpy, whose code is cold.
+    volatile uint64_t* out = record + kHeadWords;
+    for (const uint64_t word : payload) *out++ = word;
+    __atomic_store_n(record, length, __ATOMIC_RELEASE);
+    return true;
+  }
+
+  // Stops before a record that is still being written.
+  void Drain(absl::FunctionRef<void(const Head&, Payload)> visit) {
+    // Later records wait, so that busy writers cannot keep the reader here.
+    const uint64_t end = reserved_.load(std::memory_order_relaxed);
+    uint64_t position = read_.load(std::memory_order_relaxed);
+    while (position < end) {
+      uint64_t* record = At(position);
+      const uint64_t length = __atomic_load_n(record, __ATOMIC_ACQUIRE);
+      if (length == 0) return;
+      const absl::Cleanup release = [&] {
+        // Any word may next hold a length.
+        std::fill_n(record, length, 0);
+        position += length;
+        read_.store(position, std::memory_order_release);
+      };
+      Head head;
+      std::memcpy(static_cast<void*>(&head), record + 1, sizeof head);
+      visit(head, {record + kHeadWords, length - kHeadWords});
+    }
+  }
+
+ private:
+  static_assert(std::is_trivially_copyable_v<Head> &&
+                sizeof(Head) % sizeof(uint64_t) == 0);
+  // A record starts with its length, which is 0 until it is whole.
+  static constexpr size_t kHeadWords = 1 + sizeof(Head) / sizeof(uint64_t);
+
+  // A ring, with room past its end for a record that would wrap round.
+  uint64_t* At(uint64_t position) const {
+    return &words_[position & (capacity_ - 1)];
+  }
+
+  const size_t capacity_;
+  const std::unique_ptr<uint64_t[]> words_;
+  std::atomic<uint64_t> reserved_{0};
+  std::atomic<uint64_t> read_{0};
+};
+
+}  // namespace prof
+
+#endif  // LIBPROF_PROFILER_RECORD_WORD_QUEUE_H_
