@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstring>
 
+#include "absl/base/optimization.h"
 #include "api/boundary/boundary.h"
 #include "prof/prof.h"
 #include "profiler/markers/markers.h"
@@ -94,20 +95,29 @@ prof_status MarkDescribed(Description description) {
   return PROF_OK;
 }
 
-__attribute__((noinline, cold)) void ObservePush(RangeObserver& observer,
-                                                 const char* name) {
-  observer.Push({name});
+[[gnu::noinline]] int PushInGeneral(const char* name) {
+  if (name == nullptr) return Invalid("the name is NULL");
+  if (CurrentRun() == 0) return NotRecordingError();
+  if (RangeObserver* observer = CurrentRangeObserver()) observer->Push({name});
+  return DepthOrError(PushRange(std::string_view(name)));
+}
+
+[[gnu::noinline]] int PopInGeneral() {
+  const int depth = PopRange();
+  if (depth < 0) return DepthOrError(depth);
+  if (RangeObserver* observer = CurrentRangeObserver()) observer->Pop(nullptr);
+  return depth;
 }
 
 }  // namespace
 }  // namespace prof
 
 int prof_range_push(const char* name) {
-  if (name == nullptr) return prof::Invalid("the name is NULL");
-  if (prof::RangeObserver* observer = prof::CurrentRangeObserver()) {
-    prof::ObservePush(*observer, name);
+  if (ABSL_PREDICT_TRUE(name != nullptr &&
+                        prof::CurrentRangeObserver() == nullptr)) {
+    if (const int depth = prof::TryPushRange(name); depth >= 0) return depth;
   }
-  return prof::DepthOrError(prof::PushRange(name));
+  return prof::PushInGeneral(name);
 }
 
 int prof_range_push_ex(const prof_annotation* annotation) {
@@ -119,10 +129,10 @@ int prof_range_push_ex(const prof_annotation* annotation) {
 }
 
 int prof_range_pop(void) {
-  const int depth = prof::PopRange();
-  if (depth < 0) return prof::DepthOrError(depth);
-  if (auto* observer = prof::CurrentRangeObserver()) observer->Pop(nullptr);
-  return depth;
+  if (ABSL_PREDICT_TRUE(prof::CurrentRangeObserver() == nullptr)) {
+    if (const int depth = prof::TryPopRange(); depth >= 0) return depth;
+  }
+  return prof::PopInGeneral();
 }
 
 uint64_t prof_range_begin(const prof_annotation* annotation) {

@@ -15,6 +15,7 @@
 #include "profiler/capture/capture.h"
 #include "profiler/capture/signal_stacks.h"
 #include "profiler/doorbell.h"
+#include "profiler/prefetch_x86_64.h"
 #include "profiler/record/batch.h"
 #include "profiler/record/ticks.h"
 #include "profiler/settings.h"
@@ -59,7 +60,7 @@ class Intake {
   Hints& HintsFor(pid_t tid) { return hints_[tid % hints_.size()]; }
   // Fetches the memory that a tick of the thread will need. Signal-safe.
   void ExpectTick(pid_t tid) const {
-    __builtin_prefetch(&hints_[tid % hints_.size()], /*rw=*/1);
+    PrefetchToWrite(&hints_[tid % hints_.size()]);
     scratch_[UsualScratch(tid)].stacks.ExpectCapture();
     queue.ExpectPush();
   }

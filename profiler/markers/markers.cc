@@ -67,6 +67,31 @@ bool WriteBrief(MarkerHead head, uint64_t value, std::string_view name = {}) {
   return true;
 }
 
+bool WritePlain(MarkerEvent event, int depth, std::string_view name = {}) {
+  const size_t words = kMarkerHeadWords + WordsFor(name.size());
+  RecordWriter record(Channel::kMarkers, words);
+  if (!record) return false;
+  uint64_t* out = record.words();
+  out[0] = MarkerHead{event, 0, static_cast<uint16_t>(name.size()),
+                      static_cast<uint32_t>(depth)}
+               .Pack();
+  std::copy(name.begin(), name.end(),
+            reinterpret_cast<char*>(out + kMarkerHeadWords));
+  out[1] = Ticks();
+  record.Commit(words);
+  return true;
+}
+
+template <typename Write>
+int PushWith(Write write) {
+  const uint32_t run = CurrentRun();
+  if (run == 0) return kNotRecording;
+  const bool in_sync = internal::RangesInSync(run);
+  const int depth = internal::t_ranges.depth++;
+  if (!in_sync || !write(depth)) internal::NoteDroppedRange(depth);
+  return depth;
+}
+
 }  // namespace
 
 bool internal::ResyncRanges(uint32_t run) {
@@ -92,11 +117,25 @@ void internal::NoteDroppedRange(int depth) {
 }
 
 int PushRange(const MarkerSpec& spec) {
+  return PushWith([&](int depth) {
+    return WriteDetailed(MarkerEvent::kPush, spec, {}, depth);
+  });
+}
+
+int PushRange(std::string_view name) {
+  return PushWith([&](int depth) {
+    return WritePlain(MarkerEvent::kPushName, depth,
+                      name.substr(0, kMaxMarkerNameBytes));
+  });
+}
+
+int PopRange() {
   const uint32_t run = CurrentRun();
   if (run == 0) return kNotRecording;
   const bool in_sync = internal::RangesInSync(run);
-  const int depth = internal::t_ranges.depth++;
-  if (!in_sync || !WriteDetailed(MarkerEvent::kPush, spec, {}, depth)) {
+  if (internal::t_ranges.depth == 0) return kNoOpenRange;
+  const int depth = --internal::t_ranges.depth;
+  if (!in_sync || !WritePlain(MarkerEvent::kPop, depth)) {
     internal::NoteDroppedRange(depth);
   }
   return depth;

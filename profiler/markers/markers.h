@@ -33,8 +33,10 @@ inline constexpr int kNotRecording = -1;
 inline constexpr int kNoOpenRange = -2;
 
 // Nested ranges of the calling thread or fiber. Each returns the range's depth,
-// or one of the two errors above. plain_ranges.h has the form for a bare name.
+// or one of the two errors above. plain_ranges.h has short cuts.
 int PushRange(const MarkerSpec& spec);
+int PushRange(std::string_view name);
+int PopRange();
 
 // A range known by an id from NewRangeId, which any thread may end. With
 // `in_scope` it is in this thread's scope, and must end on this thread.

@@ -2,15 +2,17 @@
 #define LIBPROF_PROFILER_MARKERS_PLAIN_RANGES_H_
 
 #include <cstdint>
-#include <cstring>
 
+#include "absl/base/optimization.h"
 #include "profiler/markers/marker_record.h"
-#include "profiler/markers/markers.h"
+#include "profiler/markers/short_text_x86_64.h"
 #include "profiler/record/ring.h"
 
 namespace prof {
 
-// Ranges with only a name: the path that programs take millions of times.
+// Ranges with only a short name: the path that programs take millions of times.
+// It makes no call, and so saves no registers. Each function returns the depth,
+// or does nothing and returns -1 to leave the work to that of markers.h.
 
 namespace internal {
 
@@ -30,7 +32,7 @@ inline __thread ThreadRanges t_ranges
 bool ResyncRanges(uint32_t run);
 
 inline bool RangesInSync(uint32_t run) {
-  return __builtin_expect(t_ranges.clean_run == run, 1) || ResyncRanges(run);
+  return t_ranges.clean_run == run || ResyncRanges(run);
 }
 
 // The record that opened or closed the range at `depth` was dropped.
@@ -38,47 +40,43 @@ void NoteDroppedRange(int depth);
 
 }  // namespace internal
 
-inline int PushRange(const char* name) {
-  const uint32_t run = CurrentRun();
-  if (run == 0) return kNotRecording;
-  const bool in_sync = internal::RangesInSync(run);
-  const int depth = internal::t_ranges.depth++;
-  if (in_sync) {
-    const size_t bytes = strnlen(name, kMaxMarkerNameBytes);
-    const size_t words = kMarkerHeadWords + WordsFor(bytes);
-    if (RecordWriter record(Channel::kMarkers, words); record) {
-      uint64_t* out = record.words();
-      out[0] =
-          MarkerHead{MarkerEvent::kPushName, 0, static_cast<uint16_t>(bytes),
-                     static_cast<uint32_t>(depth)}
-              .Pack();
-      std::memcpy(out + kMarkerHeadWords, name, bytes);
-      out[1] = Ticks();
-      record.Commit(words);
-      return depth;
-    }
+[[gnu::always_inline]] inline int TryPushRange(const char* name) {
+  const uint32_t run = CurrentRunOnCycles();
+  if (ABSL_PREDICT_FALSE(internal::t_ranges.clean_run != run ||
+                         !MayCopyAsShortText(name))) {
+    return -1;
   }
-  internal::NoteDroppedRange(depth);
+  uint64_t* out =
+      BeginRecordIfRoom(kMarkerHeadWords + WordsFor(kShortTextBytes));
+  if (out == nullptr) return -1;
+  const size_t bytes = CopyShortText(name, out + kMarkerHeadWords);
+  if (ABSL_PREDICT_FALSE(bytes == kShortTextBytes)) {
+    AbandonRecord();
+    return -1;
+  }
+  const int depth = internal::t_ranges.depth++;
+  if (depth < 0) __builtin_unreachable();
+  out[0] = MarkerHead{MarkerEvent::kPushName, 0, static_cast<uint16_t>(bytes),
+                      static_cast<uint32_t>(depth)}
+               .Pack();
+  out[1] = ReadCycleCounter();
+  CommitRecord(out, run, Channel::kMarkers, kMarkerHeadWords + WordsFor(bytes));
   return depth;
 }
 
-inline int PopRange() {
-  const uint32_t run = CurrentRun();
-  if (run == 0) return kNotRecording;
-  const bool in_sync = internal::RangesInSync(run);
-  if (internal::t_ranges.depth == 0) return kNoOpenRange;
-  const int depth = --internal::t_ranges.depth;
-  if (in_sync) {
-    if (RecordWriter record(Channel::kMarkers, kMarkerHeadWords); record) {
-      record.words()[1] = Ticks();
-      record.words()[0] =
-          MarkerHead{MarkerEvent::kPop, 0, 0, static_cast<uint32_t>(depth)}
-              .Pack();
-      record.Commit(kMarkerHeadWords);
-      return depth;
-    }
+[[gnu::always_inline]] inline int TryPopRange() {
+  const uint32_t run = CurrentRunOnCycles();
+  const int depth = internal::t_ranges.depth - 1;
+  if (ABSL_PREDICT_FALSE(internal::t_ranges.clean_run != run || depth < 0)) {
+    return -1;
   }
-  internal::NoteDroppedRange(depth);
+  uint64_t* out = BeginRecordIfRoom(kMarkerHeadWords);
+  if (out == nullptr) return -1;
+  internal::t_ranges.depth = depth;
+  out[1] = ReadCycleCounter();
+  out[0] =
+      MarkerHead{MarkerEvent::kPop, 0, 0, static_cast<uint32_t>(depth)}.Pack();
+  CommitRecord(out, run, Channel::kMarkers, kMarkerHeadWords);
   return depth;
 }
 

@@ -4,11 +4,20 @@
 
 #include <algorithm>
 
+#include "profiler/prefetch_x86_64.h"
+
 namespace prof {
 namespace {
 
 uint64_t WithTop(uint64_t stack, uint32_t top) {
   return ((stack >> 32) + 1) << 32 | top;
+}
+
+// A busy thread takes this block next, and would wait for its pages and lines.
+void ExpectWrites(const internal::RingBlock* block) {
+  for (const size_t word : {0, 8, 16, 24, 32, 40, 512}) {
+    PrefetchToWrite(&block->words[word]);
+  }
 }
 
 }  // namespace
@@ -34,12 +43,15 @@ bool BlockPool::SetCapacity(size_t bytes) {
 }
 
 internal::RingBlock* BlockPool::Take() {
+  PrefetchToWrite(&free_);
   const uint32_t capacity = capacity_;
   if (in_use_.load(std::memory_order_relaxed) >= capacity) return nullptr;
   uint64_t stack = free_;
   while (const auto top = static_cast<uint32_t>(stack)) {
-    if (free_.compare_exchange_weak(stack, WithTop(stack, below_[top - 1]))) {
+    const uint32_t next = below_[top - 1];
+    if (free_.compare_exchange_weak(stack, WithTop(stack, next))) {
       ++in_use_;
+      if (next != 0) ExpectWrites(BlockAt(next - 1));
       return BlockAt(top - 1);
     }
   }

@@ -24,12 +24,13 @@ using Life = ThreadRing::Life;
 
 // Address space only, until that many threads have written.
 constexpr uint32_t kMaxRings = 1 << 16;
-// The collector is woken for each half megabyte.
-constexpr uint32_t kBlocksPerBell = 64;
+// Waking the collector takes as long as 500 scopes.
+constexpr size_t kBellsPerPool = 8;
 
 struct Rings {
   BlockPool blocks;
   std::atomic<uint32_t> blocks_taken{0};
+  std::atomic<uint32_t> blocks_per_bell{1};
   std::atomic<uint32_t> ring_count{0};
   std::atomic<bool> any_declared{false};
   std::atomic<int64_t> dropped[Index(Channel::kCount)] = {};
@@ -104,7 +105,7 @@ bool internal::MakeRoom(Channel channel, size_t words) {
   writer.block = block;
   writer.cursor = block->words;
   writer.limit = block->words + RingBlock::kWords;
-  if (++all->blocks_taken % kBlocksPerBell == 0) g_collector_bell.Ring();
+  if (++all->blocks_taken % all->blocks_per_bell == 0) g_collector_bell.Ring();
   return true;
 }
 
@@ -153,17 +154,23 @@ absl::Status StartRings(size_t max_bytes) {
   }
   for (std::atomic<int64_t>& dropped : all->dropped) dropped = 0;
   all->any_declared = false;
+  all->blocks_per_bell = static_cast<uint32_t>(std::clamp<size_t>(
+      max_bytes / sizeof(RingBlock) / kBellsPerPool, 1, 256));
   ForEachRing([](ThreadRing& ring) { ring.declared = ThreadState::kUnknown; });
   internal::g_run = ++g_last_run;
+  if (TicksAreCycles()) internal::g_run_on_cycles = g_last_run;
   return absl::OkStatus();
 }
 
-void StopRings() { internal::g_run = 0; }
+void StopRings() {
+  internal::g_run_on_cycles = internal::kNoRunOnCycles;
+  internal::g_run = 0;
+}
 
 void TrimRings() { g_rings.load()->blocks.Trim(); }
 
 void ResetRingsAfterFork() {
-  internal::g_run = 0;
+  StopRings();
   g_rings = nullptr;
   t_ring_writer = {};
 }

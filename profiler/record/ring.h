@@ -10,6 +10,7 @@
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
+#include "profiler/prefetch_x86_64.h"
 #include "profiler/record/ticks.h"
 #include "profiler/records.h"
 
@@ -51,6 +52,8 @@ inline __thread RingWriter t_ring_writer
 
 // 0 while nothing records; else a number that no earlier run had.
 inline std::atomic<uint32_t> g_run{0};
+inline constexpr uint32_t kNoRunOnCycles = UINT32_MAX;
+inline std::atomic<uint32_t> g_run_on_cycles{kNoRunOnCycles};
 
 // Returns false, and counts the loss, if there is no room for `words`.
 bool MakeRoom(Channel channel, size_t words);
@@ -60,6 +63,48 @@ bool MakeRoom(Channel channel, size_t words);
 // Names the collector's present run; 0 if there is none.
 inline uint32_t CurrentRun() {
   return internal::g_run.load(std::memory_order_relaxed);
+}
+
+// The same if there is one and Ticks() reads the cycle counter. Otherwise a
+// number that is neither 0 nor a run's.
+inline uint32_t CurrentRunOnCycles() {
+  return internal::g_run_on_cycles.load(std::memory_order_relaxed);
+}
+
+// RecordWriter without its calls, for the hottest paths. Returns where a record
+// of `words` goes, or null if its block is full or the thread is writing one.
+// One of the next two must follow.
+[[gnu::always_inline]] inline uint64_t* BeginRecordIfRoom(size_t words) {
+  internal::RingWriter& writer = internal::t_ring_writer;
+  if (__builtin_expect(writer.writing, 0)) return nullptr;
+  writer.writing = true;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  uint64_t* header = writer.cursor;
+  if (__builtin_expect(reinterpret_cast<uintptr_t>(header) + words * 8 >=
+                           reinterpret_cast<uintptr_t>(writer.limit),
+                       0)) {
+    writer.writing = false;
+    return nullptr;
+  }
+  // The collector's core had these lines last.
+  PrefetchToWrite(header + 48);
+  if (header == nullptr) __builtin_unreachable();
+  return header + 1;
+}
+
+inline void AbandonRecord() {
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  internal::t_ring_writer.writing = false;
+}
+
+[[gnu::always_inline]] inline void CommitRecord(uint64_t* record, uint32_t run,
+                                                Channel channel, size_t words) {
+  internal::RingWriter& writer = internal::t_ring_writer;
+  record[-1] = uint64_t{run} << 32 | uint64_t{Index(channel)} << 16 | words;
+  writer.cursor = record + words;
+  writer.block->committed.store(record + words, std::memory_order_release);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  writer.writing = false;
 }
 
 // Writes one record to the calling thread's ring, for Source::Decode. Takes no
@@ -95,8 +140,7 @@ class RecordWriter {
 
   // Without a Commit, nothing is written.
   ~RecordWriter() {
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    if (header_ != nullptr) internal::t_ring_writer.writing = false;
+    if (header_ != nullptr) AbandonRecord();
   }
 
   // False if nothing is recording, or there is no room.
@@ -104,13 +148,7 @@ class RecordWriter {
   uint64_t* words() { return header_ + 1; }
 
   void Commit(size_t used_words) {
-    internal::RingWriter& writer = internal::t_ring_writer;
-    *header_ =
-        uint64_t{run_} << 32 | uint64_t{Index(channel_)} << 16 | used_words;
-    writer.cursor = header_ + 1 + used_words;
-    writer.block->committed.store(writer.cursor, std::memory_order_release);
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    writer.writing = false;
+    CommitRecord(words(), run_, channel_, used_words);
     header_ = nullptr;
   }
 

@@ -10,7 +10,7 @@
 namespace prof {
 namespace {
 
-// About half a minute at the collector's pace. Older ticks are extrapolated.
+// At least half a minute at the collector's pace. Older ticks are extrapolated.
 constexpr size_t kMaxSegments = 512;
 
 int64_t TicksBetween(uint64_t from, uint64_t to) {
@@ -47,6 +47,7 @@ TickConverter::Anchor TickConverter::ReadAnchor() {
 }
 
 void TickConverter::Add(Anchor anchor) {
+  recent_ticks_ = 0;
   const auto slope_from = [&](const Anchor& earlier) {
     return static_cast<double>(anchor.ns - earlier.ns) /
            static_cast<double>(TicksBetween(earlier.ticks, anchor.ticks));
@@ -68,22 +69,23 @@ void TickConverter::Add(Anchor anchor) {
   if (segments_.size() > kMaxSegments) segments_.pop_front();
 }
 
-int64_t TickConverter::ToNs(uint64_t ticks) const {
-  const auto after = [](uint64_t value, const Segment& segment) {
-    return value < segment.start.ticks;
-  };
-  auto segment = segments_.end() - 1;
-  // Nearly all ticks are in the last two segments.
-  if (segment != segments_.begin() && after(ticks, *segment)) --segment;
-  if (segment != segments_.begin() && after(ticks, *segment)) {
-    segment =
-        std::upper_bound(segments_.begin() + 1, segment, ticks, after) - 1;
+int64_t TickConverter::FindAndConvert(uint64_t ticks) const {
+  const auto next =
+      std::upper_bound(segments_.begin() + 1, segments_.end(), ticks,
+                       [](uint64_t value, const Segment& segment) {
+                         return value < segment.start.ticks;
+                       });
+  const Segment& segment = *(next - 1);
+  const int64_t elapsed = TicksBetween(segment.start.ticks, ticks);
+  if (elapsed < 0) {
+    return Segment{segment.start, segments_.back().ns_per_tick}.NsAfter(
+        elapsed);
   }
-  const int64_t elapsed = TicksBetween(segment->start.ticks, ticks);
-  const double slope =
-      elapsed < 0 ? segments_.back().ns_per_tick : segment->ns_per_tick;
-  return segment->start.ns +
-         static_cast<int64_t>(static_cast<double>(elapsed) * slope);
+  recent_ = segment;
+  recent_ticks_ = next == segments_.end()
+                      ? INT64_MAX
+                      : next->start.ticks - segment.start.ticks;
+  return segment.NsAfter(elapsed);
 }
 
 }  // namespace prof

@@ -15,6 +15,7 @@
 #include "absl/types/span.h"
 #include "profiler/capture/capture.h"
 #include "profiler/collector_bell.h"
+#include "profiler/prefetch_x86_64.h"
 
 namespace prof {
 
@@ -36,7 +37,7 @@ class WordQueue {
     constexpr size_t kUsualWords = 72;
     const uint64_t* record = At(reserved_.load(std::memory_order_relaxed));
     for (size_t i = 0; i < kUsualWords; i += kLineWords) {
-      __builtin_prefetch(record + i, /*rw=*/1);
+      PrefetchToWrite(record + i);
     }
   }
 

@@ -44,13 +44,21 @@ typedef enum prof_declared_state {
   PROF_DECLARE_SUSPENDED
 } prof_declared_state;
 
+/* Saves the calls that come most often a jump. */
+#if defined(__GNUC__) && !defined(__clang__) && !defined(__CUDACC__) && \
+    !defined(__NVCOMPILER) && !defined(__INTEL_COMPILER) && __GNUC__ >= 6
+#define PROF_INTERNAL_NO_PLT __attribute__((noplt))
+#else
+#define PROF_INTERNAL_NO_PLT
+#endif
+
 /* Opens a range on this thread or fiber and returns its zero-based depth, or a
  * negative prof_status. Samples and GPU work inside it are in its scope. */
-PROF_API int prof_range_push(const char* name);
+PROF_API int prof_range_push(const char* name) PROF_INTERNAL_NO_PLT;
 PROF_API int prof_range_push_ex(const prof_annotation* annotation);
 
 /* Closes the innermost range and returns its depth, or a negative status. */
-PROF_API int prof_range_pop(void);
+PROF_API int prof_range_pop(void) PROF_INTERNAL_NO_PLT;
 
 /* Opens a range that need not nest and may end on another thread. It is no
  * scope. Returns its id; 0 after an error. */

@@ -1,0 +1,45 @@
+#ifndef LIBPROF_PROFILER_MARKERS_SHORT_TEXT_X86_64_H_
+#define LIBPROF_PROFILER_MARKERS_SHORT_TEXT_X86_64_H_
+
+#include <emmintrin.h>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace prof {
+
+// For a name of a few words, calls of strlen and memcpy cost more than the
+// work. These read past the text's end instead, as those do, but not past its
+// page.
+
+inline constexpr size_t kShortTextBytes = 64;
+
+inline bool MayCopyAsShortText(const char* text) {
+  constexpr uintptr_t kPageBytes = 4096;
+  return reinterpret_cast<uintptr_t>(text) % kPageBytes <=
+         kPageBytes - kShortTextBytes;
+}
+
+// Writes up to kShortTextBytes. Returns the text's length, or kShortTextBytes
+// if it is at least that.
+__attribute__((no_sanitize("address", "thread"))) inline size_t CopyShortText(
+    const char* text, void* to) {
+  // Plain loads, which the attribute covers; an intrinsic is a function.
+  typedef long long Block
+      __attribute__((vector_size(16), aligned(1), may_alias));
+#pragma GCC unroll 4
+  for (size_t i = 0; i < kShortTextBytes / sizeof(Block); ++i) {
+    const __m128i block = reinterpret_cast<const Block*>(text)[i];
+    static_cast<Block*>(to)[i] = block;
+    const unsigned ends =
+        _mm_movemask_epi8(_mm_cmpeq_epi8(block, _mm_setzero_si128()));
+    if (__builtin_expect(ends != 0, 1)) {
+      return i * sizeof(Block) + static_cast<unsigned>(__builtin_ctz(ends));
+    }
+  }
+  return kShortTextBytes;
+}
+
+}  // namespace prof
+
+#endif  // LIBPROF_PROFILER_MARKERS_SHORT_TEXT_X86_64_H_
