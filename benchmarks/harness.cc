@@ -50,7 +50,7 @@ void Report(const Row& row, const std::vector<std::vector<double>>& costs,
     counters[each.name] = cost.median;
     PrintSpread(cost, row.unit, side == 0 ? row.max_cost : kNoTarget);
     printf("\n");
-    if (side == 0) continue;
+    if (side == 0 || each.max_ratio == kNoRatio) continue;
     std::vector<double> ratios = costs[0];
     for (size_t i = 0; i < ratios.size(); ++i) {
       // A floor that is lost in the noise must not make a target look met.

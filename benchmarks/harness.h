@@ -23,6 +23,8 @@ inline namespace harness {
 //   }
 
 inline constexpr double kNoTarget = std::numeric_limits<double>::infinity();
+// For a side that is shown to explain the subject's cost, not to divide it.
+inline constexpr double kNoRatio = 0;
 // What a side returns if it cannot run here, as when a peer is not installed.
 inline constexpr double kCannotMeasure =
     std::numeric_limits<double>::quiet_NaN();

@@ -4,7 +4,6 @@
 
 #include <stdexcept>
 
-#include "benchmarks/harness.h"
 #include "tests/support/prof_tool.h"
 
 namespace prof {
@@ -45,6 +44,30 @@ double SlowdownPercent(const Program& program, const Strings& subject,
     return std::stod(Checked(copy.Wait()).err);
   };
   return (change(subject_copy) / change(base_copy) - 1) * 100;
+}
+
+std::vector<Row> TracingRows(const std::string& name, const Program& program,
+                             Strings variables, double max_percent) {
+  variables.emplace_back("PROF_TRIGGER=manual");
+  const auto side = [&](const char* label, const Strings& subject,
+                        const char* base) {
+    const auto measure = [=] {
+      return SlowdownPercent(program, subject, Meter(base), Cores::kNoneFree);
+    };
+    return Side{label, measure, kNoRatio};
+  };
+  const Strings traced = Meter("libprof", variables);
+  return {{name + ", with threads",
+           "%",
+           side("libprof", traced, "thread"),
+           {},
+           max_percent},
+          {name + ", with one thread",
+           "%",
+           side("libprof", traced, "none"),
+           {side("a thread that only sleeps", Meter("thread"), "none")},
+           max_percent,
+           3}};
 }
 
 }  // namespace harness

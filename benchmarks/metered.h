@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "benchmarks/harness.h"
 #include "tests/support/command.h"
 
 namespace prof {
@@ -18,7 +19,7 @@ CommandResult Checked(CommandResult result);
 Strings Meter(const std::string& how, Strings more_variables = {});
 
 enum class Cores {
-  kOneFree,   // Other threads run there, and only the main thread's time counts.
+  kOneFree,  // Other threads run there, and only the main thread's time counts.
   kNoneFree,  // They share the core, and the whole process's time counts.
 };
 
@@ -33,6 +34,13 @@ struct Program {
 // name. Returns how many percent more CPU `subject`'s costs than `base`'s.
 double SlowdownPercent(const Program& program, const Strings& subject,
                        const Strings& base, Cores cores);
+
+// The rows for what libprof's `variables` cost a program, without the time
+// sampler, whose cost has rows of its own. The C library takes real locks once
+// a process has a second thread, and any recording gives it one. So the first
+// row is for a program that has threads, and the second for one that has none.
+std::vector<Row> TracingRows(const std::string& name, const Program& program,
+                             Strings variables, double max_percent);
 
 }  // namespace harness
 }  // namespace prof

@@ -1,4 +1,7 @@
-// Allocation-bound work. Prints the CPU milliseconds that it took.
+// Allocation-bound work: a step for each byte of input. Prints the CPU time of
+// an allocation.
+#include <unistd.h>
+
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -34,9 +37,15 @@ void Pairs(int rounds) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 3) return 2;
+  if (argc != 2) return 2;
+  constexpr int kStepAllocations = 48'000;
+  const auto work = std::strcmp(argv[1], "pairs") == 0 ? Pairs : Documents;
   const std::clock_t start = std::clock();
-  (std::strcmp(argv[1], "pairs") == 0 ? Pairs : Documents)(std::atoi(argv[2]));
-  std::printf("ms=%f\n",
-              1e3 * static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC);
+  double allocations = 0;
+  for (char byte; read(STDIN_FILENO, &byte, 1) == 1;) {
+    work(kStepAllocations);
+    allocations += kStepAllocations;
+  }
+  std::printf("ns=%f\n", 1e9 * static_cast<double>(std::clock() - start) /
+                             CLOCKS_PER_SEC / allocations);
 }

@@ -1,8 +1,7 @@
-"""Prints the CPU nanoseconds of one call that releases the GIL. The argument names the call."""
+"""Makes calls that release the GIL, for each byte of input. The argument names the call."""
 
 import os
 import sys
-import time
 from collections.abc import Callable
 
 NULL = os.open(os.devnull, os.O_WRONLY)
@@ -13,12 +12,10 @@ CALLS: dict[str, tuple[Callable[..., object], tuple[object, ...]]] = {
 }
 
 
-def measure(call: Callable[..., object], arguments: tuple[object, ...]) -> float:
-    count = 10_000
-    start = time.thread_time_ns()
-    for _ in range(count):
-        call(*arguments)
-    return (time.thread_time_ns() - start) / count
+def repeat(call: Callable[..., object], arguments: tuple[object, ...]) -> None:
+    while os.read(0, 1):
+        for _ in range(3000):
+            call(*arguments)
 
 
-print(sorted(measure(*CALLS[sys.argv[1]]) for _ in range(31))[15])
+repeat(*CALLS[sys.argv[1]])

@@ -84,11 +84,12 @@ void AddSlowdownRows(const std::string& name, const Program& program,
         "sampling/slowdown of " + name +
         (cores == Cores::kNoneFree ? ", no core free, " : ", ");
     // The C library takes real locks once a process has a second thread.
-    rows.push_back({title + "100 Hz",
-                    "%",
-                    side("libprof", "libprof", 100),
-                    {side("a thread that only sleeps", "thread", 100)},
-                    0.5});
+    rows.push_back(
+        {title + "100 Hz",
+         "%",
+         side("libprof", "libprof", 100),
+         {side("a thread that only sleeps", "thread", 100, kNoRatio)},
+         0.5});
     rows.push_back({title + "1 kHz",
                     "%",
                     side("libprof", "libprof", 1000),
