@@ -273,7 +273,9 @@ bool WatchedThread::SignalIfRunnable() {
 int64_t WatchedThread::IntervalNs(int64_t longest_ns) const {
   Intake& intake = lookout_.intake();
   const Pace& pace = intake.pace;
-  if (ended_ || intake.trigger == Trigger::kManual) return longest_ns;
+  if (ended_ || intake.trigger == Trigger::kManual) {
+    return std::max(longest_ns, pace.calm_look_ns);
+  }
   if (intake.trigger == Trigger::kDirect && !asleep_) return pace.period_ns;
 
   const int64_t shortest_ns = std::min(pace.period_ns, pace.steady_look_ns);

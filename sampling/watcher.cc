@@ -82,16 +82,16 @@ int64_t Watcher::Round() {
   if (paused_) return NowNs() + kNsPerSecond;
 
   const int64_t start_ns = NowNs();
-  std::vector<Appointment> due;
+  due_.clear();
   for (; !appointments_.empty(); appointments_.pop()) {
     const Appointment& next = appointments_.top();
     if (next.due_ns - next.leeway_ns > start_ns) break;
-    due.push_back(next);
+    due_.push_back(next);
   }
   // Neighbours share cache lines in our tables and in the kernel's.
-  std::sort(due.begin(), due.end(),
+  std::sort(due_.begin(), due_.end(),
             [](const auto& a, const auto& b) { return a.tid < b.tid; });
-  for (const Appointment& appointment : due) {
+  for (const Appointment& appointment : due_) {
     const auto entry = threads_.find(appointment.tid);
     if (entry != threads_.end() && entry->second.due_ns == appointment.due_ns) {
       LookAt(entry, WatchedThread::Purpose::kRoutine);
@@ -136,7 +136,13 @@ void Watcher::ServeRequest(uint32_t ticket) {
 
 void Watcher::Maintain(int64_t now_ns) {
   const Pace& pace = intake_.pace;
-  MaintainSamplingSignal();
+  // The hooks ring when the host changes an action; this is for the rest.
+  const uint32_t rings = intake_.wake.rings();
+  if (std::exchange(signal_checked_rings_, rings) != rings ||
+      now_ns - signal_checked_ns_ > pace.steady_look_ns / 2) {
+    signal_checked_ns_ = now_ns;
+    MaintainSamplingSignal();
+  }
   if (std::exchange(signal_, SamplingSignal()) != SamplingSignal()) {
     LookAtAll(WatchedThread::Purpose::kRoutine);
   }
@@ -155,7 +161,7 @@ void Watcher::Maintain(int64_t now_ns) {
 
   const auto watched = static_cast<int64_t>(threads_.size());
   const int64_t list_ns =
-      std::max(pace.steady_look_ns / 2, watched * kListNsPerThread);
+      std::max(pace.calm_look_ns / 2, watched * kListNsPerThread);
   const int64_t age_ns = now_ns - listed_ns_;
   if (age_ns < list_ns) return;
   const int64_t blind_ns = std::max(kListsPerBlindList * list_ns, kNsPerSecond);

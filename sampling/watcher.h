@@ -68,6 +68,7 @@ class Watcher {
   Lookout lookout_;
   Entries threads_;
   std::priority_queue<Appointment> appointments_;
+  std::vector<Appointment> due_;  // In this round.
   bool paused_;
   uint64_t random_;
   double round_jitter_ = 1;
@@ -75,6 +76,8 @@ class Watcher {
   int64_t period_changed_ns_ = 0;
   int64_t own_cpu_ns_ = 0;
   int signal_;
+  int64_t signal_checked_ns_ = 0;
+  uint32_t signal_checked_rings_ = 0;
 };
 
 }  // namespace prof

@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 
 #include <cstdlib>
+#include <sstream>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -38,20 +39,37 @@ struct BothRecordings {
                                 MustRun(once).cpu_ns +
                             1;
 
+    const std::string stamps = TempPath("stamps");
     std::vector<std::string> command = {
-        "perf", "record",   "-q",           "-N",    "-e", "cpu-clock",
-        "-F",   "1000",     "--call-graph", "dwarf", "-o", perf,
-        "--",   ProfPath(), "run",          "-o",    ours, "--"};
+        "perf",         "record",
+        "-q",           "-N",
+        "-e",           "cpu-clock",
+        "-F",           "1000",
+        "--call-graph", "dwarf",
+        "-o",           perf,
+        "--",           "sh",
+        "-c",           R"(date +%s%N >"$0"; "$@" && date +%s%N >>"$0")",
+        stamps,         ProfPath(),
+        "run",          "-o",
+        ours,           "--"};
     command.insert(command.end(), tidy.begin(), tidy.end());
     command.insert(command.end(), repeats, source);
     command.emplace_back("--");
     MustRun(command);
     made = true;
+    int64_t start_ns = 0;
+    int64_t end_ns = 0;
+    std::istringstream(ReadFileOrEmpty(stamps)) >> start_ns >> end_ns;
+    stop_ms = static_cast<double>(end_ns - start_ns -
+                                  ProfReport(ours)["duration_ns"].Int()) /
+              kNsPerMs;
   }
 
   std::string ours = TempPath("tidy.prof");
   std::string perf = TempPath("perf.data");
   bool made = false;
+  // All of `prof run` but the recording itself: mostly the naming of frames.
+  double stop_ms = 0;
 };
 
 const BothRecordings& Recordings() {
@@ -78,11 +96,12 @@ std::vector<Row> BenchmarkRows() {
     return Milliseconds({"perf", "report", "--stdio", "--no-inline", "-g",
                          "none", "-i", Recordings().perf});
   };
-  return {{"recording to symbolized report",
+  return {{"stop to symbolized report",
            "ms",
-           {"prof report",
+           {"the stop and prof report",
             [] {
-              return Milliseconds({ProfPath(), "report", Recordings().ours});
+              return Milliseconds({ProfPath(), "report", Recordings().ours}) +
+                     Recordings().stop_ms;
             }},
            {{"perf report", perf_report, 0.2}},
            kNoTarget,

@@ -5,6 +5,8 @@
 #include <new>
 #include <type_traits>
 
+#include "absl/cleanup/cleanup.h"
+#include "absl/numeric/bits.h"
 #include "profiler/format/chunk.h"
 #include "profiler/format/columns.h"
 #include "profiler/renumberer.h"
@@ -112,6 +114,27 @@ Timeline Half(const Timeline& whole, bool second) {
   return half;
 }
 
+// zlib's usual 256 KiB of tables would cost a small chunk more than its bytes,
+// and giving them back to the system interrupts the host's threads.
+std::string Deflate(std::string_view bytes) {
+  const int window_bits = std::clamp(
+      static_cast<int>(absl::bit_width(bytes.size())), 10, MAX_WBITS);
+  z_stream stream{};
+  if (deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, window_bits,
+                   /*memLevel=*/window_bits - 7, Z_DEFAULT_STRATEGY) != Z_OK) {
+    throw std::bad_alloc();
+  }
+  const absl::Cleanup end = [&] { deflateEnd(&stream); };
+  std::string stored(deflateBound(&stream, bytes.size()), '\0');
+  stream.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(bytes.data()));
+  stream.avail_in = static_cast<uInt>(bytes.size());
+  stream.next_out = reinterpret_cast<Bytef*>(stored.data());
+  stream.avail_out = static_cast<uInt>(stored.size());
+  if (deflate(&stream, Z_FINISH) != Z_STREAM_END) throw std::bad_alloc();
+  stored.resize(stream.total_out);
+  return stored;
+}
+
 Chunk Compress(const Timeline& timeline, std::string_view payload,
                ChunkRole role) {
   Chunk chunk;
@@ -119,15 +142,8 @@ Chunk Compress(const Timeline& timeline, std::string_view payload,
   for (const Window& window : timeline.windows) {
     chunk.earliest_ns = std::min(chunk.earliest_ns, window.start_ns);
   }
-  uLongf size = compressBound(payload.size());
-  std::string stored(size, '\0');
-  if (compress2(reinterpret_cast<Bytef*>(stored.data()), &size,
-                reinterpret_cast<const Bytef*>(payload.data()), payload.size(),
-                Z_BEST_SPEED) != Z_OK) {
-    throw std::bad_alloc();
-  }
-  stored.resize(size);
-  chunk.bytes = ChunkHeader{role, static_cast<uint32_t>(size),
+  const std::string stored = Deflate(payload);
+  chunk.bytes = ChunkHeader{role, static_cast<uint32_t>(stored.size()),
                             static_cast<uint32_t>(payload.size()),
                             chunk.earliest_ns, Crc32(stored)}
                     .Serialize() +

@@ -37,6 +37,7 @@ struct OwnSlot {
 
 OwnSlot g_own[256];
 std::atomic<int> g_starting{0};
+std::atomic<int> g_running{0};
 Doorbell g_started;
 
 struct Launch {
@@ -89,6 +90,7 @@ void LeaveHostDescriptors() {
 void* RunOwnThread(void* argument) {
   const InsideProfiler inside;
   OwnSlot& slot = ClaimSlot();
+  ++g_running;
   --g_starting;
   g_started.Ring();
   try {
@@ -101,6 +103,7 @@ void* RunOwnThread(void* argument) {
   } catch (const std::exception&) {
     // Out of memory. The host must outlive this thread.
   }
+  --g_running;
   slot.end_ns = NowNs();
   return nullptr;
 }
@@ -161,15 +164,11 @@ bool IsOwnThread(pid_t tid) {
   return false;
 }
 
-int CountOwnThreads() {
-  int count = 0;
-  for (const OwnSlot& slot : g_own) count += slot.end_ns == kStillRunning;
-  return count;
-}
+int CountOwnThreads() { return g_running; }
 
 void ForgetOwnThreads() {
   for (OwnSlot& slot : g_own) slot.end_ns = 0;
-  g_starting = 0;
+  g_starting = g_running = 0;
 }
 
 absl::Status RunWithPrivateDescriptors(absl::FunctionRef<void()> work) {

@@ -55,6 +55,7 @@ struct ThreadAccount;
 struct alignas(64) GilAccount {
   // The time that all threads together have waited for it.
   uint64_t WaitedUntil(uint64_t now) const {
+    if (waiters == 0) return waited;
     const uint64_t since = waiters_changed;
     return waited + (now > since ? waiters * (now - since) : 0);
   }

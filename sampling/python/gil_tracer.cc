@@ -53,7 +53,8 @@ pthread_key_t thread_exit_key;
 
 bool IsTracing() { return tracer.run != 0 && tracer.run == CurrentRun(); }
 
-bool IsCallFromInterpreter(const void* return_address) {
+ABSL_ATTRIBUTE_ALWAYS_INLINE inline bool IsCallFromInterpreter(
+    const void* return_address) {
   return reinterpret_cast<uint64_t>(return_address) - tracer.code_start <
              tracer.code_bytes &&
          IsTracing();
