@@ -249,6 +249,16 @@ TEST_F(TiledSpans, KernelTimeWaitsForTheFirstKernelTick) {
   EXPECT_EQ(spans_[1].end_ns - spans_[1].start_ns, 2'000'000);
 }
 
+TEST_F(TiledSpans, OnlySoManySpansWaitForAKernelTick) {
+  constexpr int64_t kTicks = 3000;
+  Add(Kind::kUserTick, 1000, 1000);
+  for (int64_t us = 4000; us < kTicks * 1000; us += 1000) {
+    Add(Kind::kUserTick, us, us);
+    Add(Kind::kAwake, us, us);
+  }
+  EXPECT_GE(spans_.size(), kTicks - kPace.max_waiting_spans - 5);
+}
+
 TEST_F(TiledSpans, AnUnseenSleepDoesNotTakeAMuchLaterStack) {
   event_.sleeps = 1;
   Add(Kind::kUserTick, 7000, 1000);

@@ -1,6 +1,7 @@
 #include "sampling/watcher.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "profiler/clock.h"
@@ -23,10 +24,12 @@ constexpr int64_t kListNsPerThread = 500'000;
 constexpr int64_t kListsPerBlindList = 16;
 // Looks at many restless threads may take a tenth of a core.
 constexpr int64_t kRestPerWork = 9;
-// The period changes this often, by up to this share, so that no program keeps
-// in step with it. A change interrupts each running thread.
+// The period changes this often, so that no program keeps in step with it. A
+// change interrupts each running thread.
 constexpr int64_t kPeriodsPerJitter = 128;
-constexpr double kPeriodJitter = 0.1;
+// It is never near the round number that was asked for, which programs favour.
+constexpr double kLeastPeriodJitter = 0.03;
+constexpr double kMostPeriodJitter = 0.1;
 constexpr double kLookJitter = 0.25;
 // For threads to get a core and answer a manual sample.
 constexpr int64_t kManualDeadlineNs = 250 * kNsPerMs;
@@ -148,8 +151,10 @@ void Watcher::Maintain(int64_t now_ns) {
   }
   if (now_ns - period_changed_ns_ > kPeriodsPerJitter * pace.period_ns) {
     period_changed_ns_ = now_ns;
+    double change = Jitter(kMostPeriodJitter - kLeastPeriodJitter) - 1;
+    change += std::copysign(kLeastPeriodJitter, change);
     intake_.jittered_period_ns = static_cast<int64_t>(
-        static_cast<double>(pace.period_ns) * Jitter(kPeriodJitter));
+        static_cast<double>(pace.period_ns) * (1 + change));
   }
   for (std::atomic<pid_t>& slot : intake_.stirred) {
     if (slot.load(std::memory_order_relaxed) == 0) continue;

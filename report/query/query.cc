@@ -62,10 +62,11 @@ class SiteRows {
     Count(row, value);
     for (StackId at = stack; at != kEmptyStack; at = stacks_[at].parent) {
       const FrameId frame = stacks_[at].frame;
-      if (!IsRow(stacks_.FunctionOf(frame).kind)) continue;
       Row*& caller = row_of_frame_[Index(frame)];
-      if (caller == nullptr)
+      if (caller == nullptr) {
+        if (!IsRow(stacks_.FunctionOf(frame).kind)) continue;
         caller = &rows_[KeyOf(SiteOfFrame(stacks_, frame))];
+      }
       if (caller->heaviest_self == 0 && value > caller->heaviest_total) {
         caller->heaviest_total = value;
         caller->site = SiteOfFrame(stacks_, frame);
@@ -100,12 +101,12 @@ class SiteRows {
   using Key = std::tuple<Text, uint32_t, Text, Text, Text, Text>;
 
   struct Row {
-    Site site;
     int64_t self = 0;
     int64_t total = 0;
     int64_t heaviest_self = 0;
     int64_t heaviest_total = 0;
     uint64_t turn = 0;
+    Site site;
     std::map<std::pair<Text, uint32_t>, int64_t> self_by_line;
     std::map<Text, int64_t> self_by_callee;
   };

@@ -107,6 +107,7 @@ std::vector<std::string> DefaultFrameworks() {
 SiteFinder::SiteFinder(const StackTable& stacks, const SiteOptions& options)
     : stacks_(stacks),
       skip_frames_(options.skip_frames),
+      roles_(stacks.frames().size()),
       places_(stacks.nodes().size()),
       found_(stacks.nodes().size()) {
   const auto add = [&](std::string_view pattern) {
@@ -153,6 +154,21 @@ bool SiteFinder::IsUsers(FrameId id) {
          !IsFrameworks(kName, function.name);
 }
 
+SiteFinder::Role SiteFinder::RoleOf(FrameId frame) {
+  Role& role = roles_[Index(frame)];
+  if (role != Role::kUnknown) return role;
+  const FrameKind kind = stacks_.FunctionOf(frame).kind;
+  if (kind != FrameKind::kNative) {
+    return role = kind == FrameKind::kInterpreted ? Role::kInterpreted
+                                                  : Role::kOther;
+  }
+  const std::string_view name = stacks_.Name(frame);
+  const bool enters_mpi = IsMpiFunction(name) &&
+                          (absl::StartsWith(name, "MPI_") ||
+                           absl::StartsWith(name, "PMPI_") || !IsUsers(frame));
+  return role = enters_mpi ? Role::kEntersMpi : Role::kNative;
+}
+
 size_t SiteFinder::FindLine(const std::vector<FrameId>& frames,
                             std::string_view api, std::string_view op) {
   const auto kind = [&](size_t i) {
@@ -162,18 +178,15 @@ size_t SiteFinder::FindLine(const std::vector<FrameId>& frames,
     return i < frames.size() ? stacks_.Name(frames[i]) : std::string_view();
   };
   // Nothing under a CUDA or MPI function is the user's, whatever it is called:
-  // a
-  // static runtime has no names, and MPI uses many libraries.
+  // a static runtime has no names, and MPI uses many libraries.
   size_t end = 0;
   size_t last_interpreted = frames.size();
   for (; end < frames.size(); ++end) {
-    if (kind(end) == FrameKind::kInterpreted) last_interpreted = end;
-    if (end == 0 || kind(end) != FrameKind::kNative) continue;
-    const bool enters_mpi =
-        IsMpiFunction(name(end)) &&
-        (absl::StartsWith(name(end), "MPI_") ||
-         absl::StartsWith(name(end), "PMPI_") || !IsUsers(frames[end]));
-    if (enters_mpi || (!api.empty() && BareName(name(end)) == api)) {
+    const Role role = RoleOf(frames[end]);
+    if (role == Role::kInterpreted) last_interpreted = end;
+    if (end == 0) continue;
+    if (role == Role::kEntersMpi ||
+        (role == Role::kNative && !api.empty() && BareName(name(end)) == api)) {
       break;
     }
   }

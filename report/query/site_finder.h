@@ -53,9 +53,17 @@ class SiteFinder {
  private:
   enum class Owner : uint8_t { kUnknown, kUser, kFramework };
   enum Part : uint8_t { kName, kFile, kLibrary, kPartCount };
+  enum class Role : uint8_t {
+    kUnknown,
+    kNative,
+    kEntersMpi,
+    kInterpreted,
+    kOther
+  };
 
   bool IsFrameworks(Part part, StringId text);
   bool IsUsers(FrameId frame);
+  Role RoleOf(FrameId frame);
   size_t FindLine(const std::vector<FrameId>& frames, std::string_view api,
                   std::string_view op);
 
@@ -65,6 +73,7 @@ class SiteFinder {
   std::vector<std::string> path_patterns_;
   std::vector<std::string> library_patterns_;
   std::vector<Owner> owners_[kPartCount];  // By StringId.
+  std::vector<Role> roles_;                // By FrameId.
   std::vector<Place> places_;              // By StackId,
   std::vector<bool> found_;                // where this is set.
 };

@@ -31,7 +31,8 @@ void WriteCaveats(Page& page, const Profile& profile);
 // The question that a list of this metric answers.
 std::string QuestionOf(Metric metric);
 void WriteMetricHeading(Page& page, const Profile& profile, Metric metric);
-void WriteSelfAndTotal(Page& page, const Profile& profile, const Query& query);
+void WriteSelfAndTotal(Page& page, const Profile& profile, const Query& query,
+                       const std::vector<Site>& sites);
 // The first `limit` sites, and one row for the rest of `total`.
 void WriteSites(Page& page, const std::vector<Site>& sites, Metric metric,
                 int64_t total, size_t limit);

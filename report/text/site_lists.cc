@@ -36,11 +36,12 @@ std::string QuestionOf(Metric metric) {
   return description;
 }
 
-void WriteSelfAndTotal(Page& page, const Profile& profile, const Query& query) {
+void WriteSelfAndTotal(Page& page, const Profile& profile, const Query& query,
+                       const std::vector<Site>& sites) {
   const int64_t total = profile.Total(query.metric);
   const bool by_range = query.group_by == GroupBy::kScope;
   std::vector<Cells> rows;
-  for (const Site& site : TopSites(profile, query)) {
+  for (const Site& site : sites) {
     rows.push_back(
         {FormatValue(query.metric, site.self), FormatShare(site.self, total),
          FormatValue(query.metric, site.total), FormatShare(site.total, total),
@@ -100,7 +101,7 @@ void WriteMetric(Page& page, const Profile& profile, Metric metric,
   Query query{metric, group_by, group_by == GroupBy::kScope, options.top,
               options.sites};
   if (group_by != GroupBy::kSite) {
-    WriteSelfAndTotal(page, profile, query);
+    WriteSelfAndTotal(page, profile, query, TopSites(profile, query));
     return;
   }
   query.limit = std::numeric_limits<size_t>::max();

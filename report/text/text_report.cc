@@ -41,7 +41,7 @@ void WriteCpuByFunction(Page& page, const Profile& profile,
     return;
   }
   page.Heading("The same by function", "libraries included");
-  WriteSelfAndTotal(page, profile, query);
+  WriteSelfAndTotal(page, profile, query, functions);
 }
 
 void WriteEverything(Page& page, const Profile& profile,

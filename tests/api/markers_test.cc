@@ -1,8 +1,10 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cmath>
+#include <cstring>
 #include <string>
 #include <thread>
 #include <vector>
@@ -46,6 +48,24 @@ TEST(Ranges, KeepNamesOfEveryLength) {
   const Profile profile = session.Stop();
   for (const std::string& name : names)
     EXPECT_EQ(Named(profile, name).size(), 1U) << name;
+}
+
+TEST(Ranges, ReadNoNamePastTheEndOfItsPage) {
+  constexpr size_t kPage = 4096;
+  char* const page =
+      static_cast<char*>(mmap(nullptr, 2 * kPage, PROT_READ | PROT_WRITE,
+                              MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  ASSERT_EQ(mprotect(page + kPage, kPage, PROT_NONE), 0);
+  std::memset(page, 'z', kPage - 1);
+  Session session;
+  for (size_t length = 1; length < 90; ++length) {
+    PROF_SCOPE(page + kPage - 1 - length);
+  }
+  const Profile profile = session.Stop();
+  for (size_t length = 1; length < 90; ++length) {
+    EXPECT_EQ(Named(profile, std::string(length, 'z')).size(), 1U) << length;
+  }
+  munmap(page, 2 * kPage);
 }
 
 TEST(Ranges, AreTimedByTheMonotonicClockAndScopeSamples) {

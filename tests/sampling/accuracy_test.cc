@@ -57,6 +57,21 @@ TEST(Accuracy, AProgramInStepWithTheRateCannotHide) {
   ExpectTheHostsSplit(RunScenario({"in_step"}));
 }
 
+TEST(Accuracy, ALibraryThatNoHookSawSoonHasWholeStacks) {
+  const ProfiledRun run = RunScenario({"loads_unseen_library"});
+  ASSERT_TRUE(run.ok()) << run.Describe();
+  const FoldedStacks cpu = ProfFolded(run.file, "cpu");
+  EXPECT_GT(cpu.Containing("crc32_z"), 0.4e9) << cpu.text;
+  EXPECT_LT(cpu.Containing("(cut)"), 0.1e9) << cpu.text;
+}
+
+TEST(Accuracy, LosesNothingAtTenKilohertz) {
+  const ProfiledRun run =
+      RunScenario({"split", "20000", "1500000"}, {"--hz", "10000"});
+  ExpectTheHostsSplit(run);
+  EXPECT_FALSE(ProfReport(run.file)["lost"]["sample_queue_full"].exists());
+}
+
 TEST(Accuracy, SamplesThreadsThatLiveAFewMilliseconds) {
   const ProfiledRun run = RunScenario({"brief_threads"});
   ASSERT_TRUE(run.ok()) << run.Describe();

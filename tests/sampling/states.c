@@ -149,6 +149,18 @@ SCENARIO(threads_before_start) {
   join_thread(sleeper);
 }
 
+NAMED static void first_sleep(void) { sleep_us(700000); }
+NAMED static void second_sleep(void) { sleep_us(150000); }
+
+SCENARIO(wakes_after_long_sleeps) {
+  for (int round = 0; round < 3; ++round) {
+    first_sleep();
+    spin_us(10000);
+    second_sleep();
+    spin_us(10000);
+  }
+}
+
 NAMED static void* brief_task(void* unused) {
   spin_us(5000);
   return unused;

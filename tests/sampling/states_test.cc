@@ -74,6 +74,16 @@ TEST(States, ThreadsFromBeforeTheStartAreSampledAndNotWoken) {
   EXPECT_TRUE(report["threads"].Find("name", "sleeper").exists());
 }
 
+TEST(States, TheEndOfALongSleepIsFound) {
+  const ProfiledRun run = ProfRun({StatesHost(), "wakes_after_long_sleeps"});
+  ASSERT_TRUE(run.ok()) << run.Describe();
+  const FoldedStacks suspended = ProfFolded(run.file, "suspended");
+  EXPECT_NEAR(suspended.Containing("first_sleep"), 2.1e9, 0.05e9)
+      << suspended.text;
+  EXPECT_NEAR(suspended.Containing("second_sleep"), 0.45e9, 0.05e9)
+      << suspended.text;
+}
+
 TEST(States, TwoThousandIdleThreadsCostUnderTwoPercentOfACore) {
   const ProfiledRun run =
       RunRecordingHost({StatesHost(), "idle_crowd", "2000"});

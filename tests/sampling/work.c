@@ -98,6 +98,21 @@ SCENARIO(in_step) {
   print_split("first_part", first_ns, start_ns);
 }
 
+/* dlmopen has no hook, and by now the collector has nothing to wake for. */
+SCENARIO(loads_unseen_library) {
+  spin_us(600000);
+  void* zlib = dlmopen(LM_ID_BASE, "libz.so.1", RTLD_NOW);
+  CHECK(zlib != NULL);
+  /* Nor has dlvsym. */
+  unsigned long (*crc)(unsigned long, const void*, size_t) =
+      dlvsym(zlib, "crc32_z", "ZLIB_1.2.9");
+  CHECK(crc != NULL);
+  static char bytes[1 << 20];
+  for (const int64_t end_ns = cpu_ns() + 500000000; cpu_ns() < end_ns;) {
+    crc(0, bytes, sizeof bytes);
+  }
+}
+
 NAMED static void sample_here(void) { call_libprof("prof_sample"); }
 
 static int waiting_pipe[2];
