@@ -15,7 +15,7 @@ CommandResult Checked(CommandResult result) {
 }
 
 Strings Meter(const std::string& how, Strings more_variables) {
-  more_variables.insert(more_variables.end(),
+  more_variables.insert(more_variables.begin(),
                         {"LD_PRELOAD=" + Runfile("benchmarks/meter.so"),
                          "LIBPROF=" + Runfile("libprof.so"), "METER=" + how,
                          "PROF_OUTPUT=" + TempPath("metered.prof")});
@@ -57,12 +57,12 @@ std::vector<Row> TracingRows(const std::string& name, const Program& program,
     return Side{label, measure, kNoRatio};
   };
   const Strings traced = Meter("libprof", variables);
-  return {{name + ", with threads",
+  return {{name + ", beside an idle thread",
            "%",
            side("libprof", traced, "thread"),
            {},
            max_percent},
-          {name + ", with one thread",
+          {name + ", in a lone thread",
            "%",
            side("libprof", traced, "none"),
            {side("a thread that only sleeps", Meter("thread"), "none")},

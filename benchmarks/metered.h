@@ -38,7 +38,8 @@ double SlowdownPercent(const Program& program, const Strings& subject,
 // The rows for what libprof's `variables` cost a program, without the time
 // sampler, whose cost has rows of its own. The C library takes real locks once
 // a process has a second thread, and any recording gives it one. So the first
-// row is for a program that has threads, and the second for one that has none.
+// row is for a program that has one already, and the second for one that has
+// none.
 std::vector<Row> TracingRows(const std::string& name, const Program& program,
                              Strings variables, double max_percent);
 

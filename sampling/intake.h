@@ -109,6 +109,7 @@ class Intake {
 
   Doorbell wake;  // The periodic thread sleeps on it.
   std::atomic<int64_t> next_wake_ns{0};
+  std::atomic<int64_t> rest_until_ns{0};  // No tick wakes it sooner.
   Doorbell handled;  // Rung by each handler of a manual sample.
   std::atomic<uint32_t> looks_requested{0};
   std::atomic<uint32_t> looks_served{0};

@@ -25,6 +25,9 @@ namespace {
 // A machine that takes longer to run a new thread is broken.
 constexpr int64_t kStartDeadlineNs = 30 * kNsPerSecond;
 
+// Far more than two cores' counters differ by.
+constexpr uint64_t kStampSkew = 1'000'000;
+
 const char* FirstTriggerName(Trigger trigger) {
   switch (trigger) {
     case Trigger::kTimer:
@@ -83,8 +86,15 @@ class Sampler final : public Source {
     if (!std::exchange(described_, true)) {
       batch.SetProperty("hz", absl::StrCat(hz_));
     }
+    const uint64_t begun = Ticks();
     intake_->queue.Drain([&](ThreadEvent event, EventQueue::Payload payload) {
-      if (event.stamp != 0) event.time_ns = batch.TicksToNs(event.stamp);
+      if (event.stamp != 0) {
+        // The counter restarts when the machine is suspended or migrated.
+        if (event.stamp > begun && event.stamp > Ticks() + kStampSkew) {
+          return batch.Lose("impossible_times");
+        }
+        event.time_ns = batch.TicksToNs(event.stamp);
+      }
       writer_.Add(event, payload, batch);
     });
     if (flush || last) writer_.Flush(/*settle=*/last, batch);

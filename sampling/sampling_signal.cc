@@ -319,6 +319,8 @@ void ShieldSignalDescriptor(sigset_t& signals) {
   }
   if (!g_signal_may_move || FreeHarmlessSignal(0) == 0) {
     sigdelset(&signals, ours);
+  } else if (const IntakeRef intake; intake) {
+    intake->wake.Ring();  // For the move.
   }
 }
 

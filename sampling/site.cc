@@ -14,7 +14,10 @@ SitePtr SitePtr::New(SitePool* pool) {
 void SitePtr::Free(Node* node) {
   std::unique_ptr<Node> owned(node);
   SitePool* pool = node->pool;
-  if (pool == nullptr || pool->spare_.size() == SitePool::kMaxSpare) return;
+  if (pool == nullptr || pool->spare_.size() == SitePool::kMaxSpare ||
+      node->site.stack.capacity() > SitePool::kMaxKeptFrames) {
+    return;
+  }
   node->site.stack.clear();
   node->site = {std::move(node->site.stack)};
   pool->spare_.push_back(std::move(owned));

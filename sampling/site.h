@@ -87,7 +87,8 @@ class SitePool {
   friend class SitePtr;
 
   // A few busy threads' ticks between two looks.
-  static constexpr size_t kMaxSpare = 512;
+  static constexpr size_t kMaxSpare = 256;
+  static constexpr size_t kMaxKeptFrames = 128;
 
   std::vector<std::unique_ptr<SitePtr::Node>> spare_;
 };

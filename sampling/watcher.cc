@@ -30,6 +30,7 @@ constexpr int64_t kPeriodsPerJitter = 128;
 // It is never near the round number that was asked for, which programs favour.
 constexpr double kLeastPeriodJitter = 0.03;
 constexpr double kMostPeriodJitter = 0.1;
+constexpr int64_t kSignalCheckNs = 5 * kNsPerMs;
 constexpr double kLookJitter = 0.25;
 // For threads to get a core and answer a manual sample.
 constexpr int64_t kManualDeadlineNs = 250 * kNsPerMs;
@@ -109,8 +110,10 @@ int64_t Watcher::Round() {
   if (intake_.trigger == Trigger::kDirect) return wake_ns;
   const int64_t cpu_ns = ClockNs(CLOCK_THREAD_CPUTIME_ID);
   const int64_t work_ns = cpu_ns - std::exchange(own_cpu_ns_, cpu_ns);
-  return std::max(
-      wake_ns, NowNs() + std::min(kRestPerWork * work_ns, pace.steady_look_ns));
+  const int64_t rested_ns =
+      NowNs() + std::min(kRestPerWork * work_ns, pace.steady_look_ns);
+  intake_.rest_until_ns = rested_ns;
+  return std::max(wake_ns, rested_ns);
 }
 
 void Watcher::FollowPause() {
@@ -142,7 +145,7 @@ void Watcher::Maintain(int64_t now_ns) {
   // The hooks ring when the host changes an action; this is for the rest.
   const uint32_t rings = intake_.wake.rings();
   if (std::exchange(signal_checked_rings_, rings) != rings ||
-      now_ns - signal_checked_ns_ > pace.steady_look_ns / 2) {
+      now_ns - signal_checked_ns_ > kSignalCheckNs) {
     signal_checked_ns_ = now_ns;
     MaintainSamplingSignal();
   }

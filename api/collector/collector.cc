@@ -176,20 +176,32 @@ void Collector::Serve() {
 void Collector::Turn(bool flush) {
   PollModules();
   capture_->Maintain();
-  for (Recording* recording : recordings_)
-    recording->schedule().Advance(NowNs());
+  for (Recording* recording : recordings_) {
+    Schedule& schedule = recording->schedule();
+    const int64_t now_ns = NowNs();
+    if (schedule.follows_a_range()) {
+      // An open window reaches up to now, so its range's end must be read soon.
+      g_collector_bell.AskForTurns();
+      if (schedule.NextChangeNs() <= now_ns) ReadSources(/*all=*/true);
+    }
+    schedule.Advance(now_ns);
+  }
   UpdateSources();
-  // Sources come before the drain: a sample needs its thread's ranges as they
-  // were then, and a drain can run through more changes than are remembered.
-  drainer_->ReadAhead();
-  for (RunningSource* running : sources_)
-    drainer_->Collect(*running->source, false);
-  drainer_->Drain(flush);
+  ReadSources(flush);
   if (!flush) return;
   for (RunningSource* running : sources_)
     drainer_->Collect(*running->source, true);
   batch_->Lose("out_of_memory", std::exchange(out_of_memory_turns_, 0));
   next_flush_ns_ = NowNs() + kFlushNs;
+}
+
+void Collector::ReadSources(bool all) {
+  // Sources come before the drain: a sample needs its thread's ranges as they
+  // were then, and a drain can run through more changes than are remembered.
+  drainer_->ReadAhead();
+  for (RunningSource* running : sources_)
+    drainer_->Collect(*running->source, false);
+  drainer_->Drain(all);
 }
 
 void Collector::Seal(ChunkRole role) {
@@ -273,6 +285,8 @@ bool Collector::Remove(Recording* recording,
 }
 
 void Collector::SetPaused(Recording& recording, bool paused, int64_t time_ns) {
+  // The ranges so far belong to the state before.
+  if (recording.schedule().follows_a_range()) ReadSources(/*all=*/true);
   recording.schedule().Advance(time_ns);
   recording.schedule().SetPaused(paused, time_ns);
   UpdateSources();

@@ -74,6 +74,7 @@ class Collector {
   void Loop();
   void Serve();
   void Turn(bool flush);
+  void ReadSources(bool all);
   void Seal(ChunkRole role);
   bool Relieve(bool may_seal);
   void Handle(uint32_t events);

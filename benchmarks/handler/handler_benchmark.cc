@@ -6,6 +6,7 @@
 #include <csignal>
 #include <memory>
 #include <stdexcept>
+#include <thread>
 
 #include "benchmarks/harness.h"
 #include "profiler/record/ring.h"
@@ -37,7 +38,8 @@ void TimeHandler(int signal, siginfo_t* info, void* context) {
   const uint64_t start = OrderedCycles();
   handler(signal, info, context);
   const uint64_t cycles = OrderedCycles() - start - (start - before);
-  if (cycles < kPreemptedCycles) g_handler_cycles += cycles;
+  if (cycles > kPreemptedCycles) return;
+  g_handler_cycles += cycles;
   g_samples += signal == SIGPROF || info->si_code == POLL_IN;
 }
 
@@ -96,12 +98,15 @@ double LibprofUs(Stack stack) {
     const auto perf = PerfTrigger::Open(CurrentTid(), SIGURG, kNsPerMs);
     if (!perf.ok()) throw std::runtime_error(perf.status().ToString());
     intake->timers.Arm(CurrentTid(), SIGURG, kNsPerMs);
-    // The first turn fills the cache of unwind rules.
+    // The first turn fills the cache of unwind rules. After each, another core
+    // takes the queue's lines, as the collector's does.
     for (int turn = -1; turn < kTurns; ++turn) {
       const double turn_us = Work(turn < 0 ? 10 : 100, stack);
       if (turn >= 0) us += turn_us / kTurns;
       intake->MeasureTickRate();
-      intake->queue.Drain([](const ThreadEvent&, EventQueue::Payload) {});
+      std::thread([&] {
+        intake->queue.Drain([](const ThreadEvent&, EventQueue::Payload) {});
+      }).join();
     }
     intake->timers.DisarmAll();
   }
@@ -139,7 +144,7 @@ Row TimePerSample(const std::string& what, Stack stack) {
 
 std::vector<Row> BenchmarkRows() {
   return {TimePerSample("a steady stack", Stack::kSteady),
-          TimePerSample("53 of them new each time", Stack::kChanging)};
+          TimePerSample("53 of them unlike the last", Stack::kChanging)};
 }
 
 }  // namespace prof

@@ -25,48 +25,73 @@ double Overhead(const Strings& command, const Strings& variables) {
 
 // What the kernel's own ticks take from a program that nothing samples.
 double OverheadAlone() {
-  static const double kMedian = [] {
-    double runs[5];
-    for (double& run : runs) run = Overhead({Subject(), "overhead"}, {});
-    std::sort(std::begin(runs), std::end(runs));
-    return runs[2];
-  }();
-  return kMedian;
+  return Overhead({Subject(), "overhead", "50", "100"}, {});
 }
 
-Side PerSample(const std::string& name, const Strings& command,
-               const Strings& variables, double samples_per_second,
-               double max_ratio = kNoTarget) {
-  return {name,
-          [=] {
-            if (!HaveProgram(command[0])) return kCannotMeasure;
-            return (Overhead(command, variables) - OverheadAlone()) * 1e6 /
-                   samples_per_second;
-          },
-          max_ratio};
+// Long enough for libprof to settle, and then for exactly one chunk.
+Strings SampledLoop() { return {Subject(), "overhead", "450", "500"}; }
+
+// In microseconds a second.
+double AddedOverhead(const Strings& command, const Strings& variables) {
+  if (!HaveProgram(command[0])) return kCannotMeasure;
+  const double before = OverheadAlone();
+  const double sampled = Overhead(command, variables);
+  return (sampled - (before + OverheadAlone()) / 2) * 1e6;
 }
 
-Row CpuPerSample(const std::string& trigger) {
+double LibprofPerSample(const std::string& trigger) {
+  const std::string file = TempPath("sampled.prof");
+  const double overhead =
+      AddedOverhead(SampledLoop(),
+                    AtRate("libprof", 1000,
+                           {"PROF_TRIGGER=" + trigger, "PROF_OUTPUT=" + file}));
+  const JsonValue report = ProfReport(file);
+  return overhead * report["duration_ns"].Double() / 1e9 /
+         report["totals"]["samples"].Double();
+}
+
+double EmptyHandlerPerSample(const std::string& trigger) {
   timespec tick{};
   clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
   const double rate =
       trigger == "timer"
           ? std::min(1000.0, 1e9 / static_cast<double>(tick.tv_nsec))
           : 1000;
-  const Strings command = {Subject(), "overhead"};
+  return AddedOverhead(SampledLoop(), AtRate(trigger, 1000)) / rate;
+}
+
+double PerfRecordPerSample() {
+  Strings command = {"perf",
+                     "record",
+                     "-q",
+                     "-N",
+                     "-B",
+                     "--no-bpf-event",
+                     "-e",
+                     "cpu-clock",
+                     "-F",
+                     "1000",
+                     "--call-graph",
+                     "dwarf",
+                     "-o",
+                     TempPath("perf.data"),
+                     "--"};
+  for (const std::string& word : SampledLoop()) command.push_back(word);
+  command.emplace_back("with parent");
+  return AddedOverhead(command, {}) / 1000;
+}
+
+Row CpuPerSample(const std::string& trigger) {
   Row row = {
       "sampling/all CPU per sample at 1 kHz, " + trigger + " trigger",
       "us",
-      PerSample("libprof", command,
-                AtRate("libprof", 1000, {"PROF_TRIGGER=" + trigger}), rate),
-      {PerSample("empty handler", command, AtRate(trigger, 1000), rate, 1.25)}};
-  if (trigger != "perf") return row;
-  row.peers.push_back(PerSample(
-      "perf record, DWARF",
-      {"perf", "record", "-q", "-N", "-B", "--no-bpf-event", "-e", "cpu-clock",
-       "-F", "1000", "--call-graph", "dwarf", "-o", TempPath("perf.data"), "--",
-       Subject(), "overhead", "with parent"},
-      {}, rate, 1));
+      {"libprof", [=] { return LibprofPerSample(trigger); }},
+      {{"empty handler", [=] { return EmptyHandlerPerSample(trigger); }, 1.25}},
+      kNoTarget,
+      15};
+  if (trigger != "direct") {
+    row.peers.push_back({"perf record, DWARF", PerfRecordPerSample, 1});
+  }
   return row;
 }
 

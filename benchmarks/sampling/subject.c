@@ -32,18 +32,20 @@ static int64_t other_threads_ns(void) {
 }
 
 /* Prints the CPU time that went to anything else, for each ns of a loop 32
- * frames deep. With an argument, the parent process's time counts too. */
+ * frames deep. The arguments are the ms to let pass first and the ms to
+ * measure. With a third, the parent process's time counts too. */
 SCENARIO(overhead) {
-  enum { kFrames = 32, kSettleNs = 600000000, kSpanNs = 1000000000 };
+  enum { kFrames = 32 };
+  const int64_t span_ns = atoll(argv[1]) * 1000000;
   clockid_t parent;
   CHECK(clock_getcpuclockid(getppid(), &parent) == 0);
-  const bool marks_work = descend(kFrames, kSettleNs, true) > 0;
+  const bool marks_work = descend(kFrames, atoll(argv[0]) * 1000000, true) > 0;
   int64_t spent_ns = -other_threads_ns();
-  if (argv[0] != NULL) spent_ns -= clock_ns(parent);
-  spent_ns += descend(kFrames, kSpanNs, marks_work);
+  if (argv[2] != NULL) spent_ns -= clock_ns(parent);
+  spent_ns += descend(kFrames, span_ns, marks_work);
   spent_ns += other_threads_ns();
-  if (argv[0] != NULL) spent_ns += clock_ns(parent);
-  printf("%f\n", (double)spent_ns / kSpanNs);
+  if (argv[2] != NULL) spent_ns += clock_ns(parent);
+  printf("%f\n", (double)spent_ns / (double)span_ns);
 }
 
 /* Loads the libraries in its arguments, and prints how many ms a start takes.

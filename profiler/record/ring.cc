@@ -91,6 +91,8 @@ ThreadRing* AttachRing(Rings& all) {
 bool internal::MakeRoom(Channel channel, size_t words) {
   Rings* all = g_rings.load(std::memory_order_acquire);
   if (all == nullptr) return false;
+  // A sample needs its thread's ranges, of which only so many are remembered.
+  g_collector_bell.AskForTurns();
   ThreadRing* ring = words <= kMaxRecordWords ? AttachRing(*all) : nullptr;
   RingBlock* block = ring != nullptr ? all->blocks.Take() : nullptr;
   if (block == nullptr) {

@@ -33,12 +33,8 @@ class WordQueue {
 
   // Speeds up a Push that follows soon: the collector had that memory last.
   void ExpectPush() const {
-    constexpr size_t kLineWords = 8;
     constexpr size_t kUsualWords = 72;
-    const uint64_t* record = At(reserved_.load(std::memory_order_relaxed));
-    for (size_t i = 0; i < kUsualWords; i += kLineWords) {
-      PrefetchToWrite(record + i);
-    }
+    Prefetch(reserved_.load(std::memory_order_relaxed), kUsualWords);
   }
 
   // Signal-safe. False if there is no room.
@@ -71,6 +67,7 @@ class WordQueue {
       uint64_t* record = At(position);
       const uint64_t length = __atomic_load_n(record, __ATOMIC_ACQUIRE);
       if (length == 0) return;
+      Prefetch(position + length, std::min(length, end - position - length));
       const absl::Cleanup release = [&] {
         // Any word may next hold a length.
         std::fill_n(record, length, 0);
@@ -83,6 +80,12 @@ class WordQueue {
     }
   }
 
+  // For a forked child, which may have inherited a record half written.
+  void Reset() {
+    std::fill_n(words_.get(), capacity_ + kHeadWords + kMaxStackWords, 0);
+    reserved_ = read_ = 0;
+  }
+
  private:
   static_assert(std::is_trivially_copyable_v<Head> &&
                 sizeof(Head) % sizeof(uint64_t) == 0);
@@ -92,6 +95,12 @@ class WordQueue {
   // A ring, with room past its end for a record that would wrap round.
   uint64_t* At(uint64_t position) const {
     return &words_[position & (capacity_ - 1)];
+  }
+
+  void Prefetch(uint64_t position, size_t words) const {
+    constexpr size_t kLineWords = 8;
+    const uint64_t* first = At(position);
+    for (size_t i = 0; i < words; i += kLineWords) PrefetchToWrite(first + i);
   }
 
   const size_t capacity_;

@@ -9,6 +9,7 @@
 
 #include "profiler/capture/words.h"
 #include "profiler/clock.h"
+#include "profiler/collector_bell.h"
 #include "sampling/heap/allocator_hooks.h"
 #include "sampling/heap/live_samples.h"
 #include "sampling/heap/recorder.h"
@@ -96,6 +97,7 @@ class HeapSource final : public ResidentMemorySource {
 
   void Collect(Batch& batch, bool flush) override {
     ResidentMemorySource::Collect(batch, flush);
+    g_collector_bell.AskForTurns();  // Its polls hook lazily bound calls.
     g_heap.collector_is_stuck = false;
     // After a drain that found nothing, what seems pending was thrown away.
     if (!flush && !std::exchange(decoded_any_, false)) g_heap.pending_words = 0;

@@ -50,8 +50,8 @@ class PythonProvider final : public FrameProvider {
   explicit PythonProvider(Tables& tables) : tables_(tables) {}
 
   Tables& tables_;
-  // One thread holds the GIL, so this is two seconds' worth at 1 kHz.
-  WordQueue<GilSample> samples_{512 << 10};
+  // One thread holds the GIL, so this is a second's worth at 1 kHz.
+  WordQueue<GilSample> samples_{256 << 10};
   Interpreter interpreter_;
   Relaxed<uint64_t> blocked_capture_start_{};
 };

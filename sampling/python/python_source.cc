@@ -125,6 +125,10 @@ class PythonSource final : public Source {
     provider->SetInterpreter(interpreter);
     provider->frames().SetCapacity(name_bytes_);
     provider->accounts().Clear();
+    static pid_t attached_process = getpid();
+    if (std::exchange(attached_process, getpid()) != getpid()) {
+      provider->samples().Reset();
+    }
     provider->samples().Drain([](const GilSample& /*of_earlier_run*/, auto) {});
     if (!StartGilTracer(provider->accounts(),
                         {interpreter.machine_code, ticks_per_ms,

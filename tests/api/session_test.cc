@@ -210,6 +210,25 @@ TEST(Pausing, ARangeCanBeTheWindow) {
   EXPECT_NEAR(profile.Summary().duration_ns, steps_ns, kMs);
 }
 
+TEST(Pausing, ARangeJustBeforeAPauseOrAResumeKeepsItsSide) {
+  Options options;
+  options.window = "step";
+  Session session(options);
+  const auto step = [](const char* mark) {
+    PROF_SCOPE("step");
+    prof_mark(mark);
+  };
+  step("before the pause");
+  ASSERT_EQ(prof_pause(), PROF_OK);
+  step("before the resume");
+  ASSERT_EQ(prof_resume(), PROF_OK);
+  step("after it");
+  const Profile profile = session.Stop();
+  EXPECT_EQ(Named(profile, "before the pause").size(), 1U);
+  EXPECT_TRUE(Named(profile, "before the resume").empty());
+  EXPECT_EQ(Named(profile, "after it").size(), 1U);
+}
+
 TEST(Pausing, EveryThreadsRangesAreWindows) {
   Options options;
   options.window = "step";
