@@ -113,7 +113,7 @@ void AddSlowdownRows(const std::string& name, const Program& program,
         {title + "100 Hz",
          "%",
          side("libprof", "libprof", 100),
-         {side("a thread that only sleeps", "thread", 100, kNoRatio)},
+         {side("empty handler", "perf", 100, kNoRatio), side("a thread that only sleeps", "thread", 100, kNoRatio)},
          0.5});
     rows.push_back({title + "1 kHz",
                     "%",
