@@ -4,8 +4,6 @@
 #include <sys/prctl.h>
 
 #include <atomic>
-#include <cerrno>
-#include <exception>
 #include <new>
 
 #include "profiler/clock.h"
@@ -41,15 +39,11 @@ ThreadEvent OwnEvent(ThreadEvent::Kind kind) {
 // Runs `work` without a trace, if a sampler is running.
 template <typename Work>
 void WithIntake(Work work) {
-  const int saved_errno = errno;
-  const InsideProfiler inside;
-  try {
+  // Failing that, the periodic thread finds the thread by itself.
+  RunUnnoticed([&] {
     const IntakeRef intake;
     if (intake && !intake->paused) work(*intake);
-  } catch (const std::exception&) {
-    // Out of memory. The periodic thread finds the thread by itself.
-  }
-  errno = saved_errno;
+  });
 }
 
 void ReportExit(void* /*value*/) {

@@ -59,20 +59,8 @@ absl::Status StartRunRecording(pid_t starter_tid) {
 }
 
 // As the host would see a call of ours that it never made.
-template <typename Work>
-void Unnoticed(Work work) {
-  const InsideProfiler inside;
-  const int saved_errno = errno;
-  try {
-    work();
-  } catch (const std::exception&) {
-    // Out of memory: the process runs unrecorded.
-  }
-  errno = saved_errno;
-}
-
 __attribute__((constructor)) void StartIfAsked() {
-  Unnoticed([] {
+  RunUnnoticed([] {
     const std::optional<RunRequest> request = RunRequest::FromEnvironment();
     if (!request || ProgramHasAnotherCopy()) return;
     absl::StatusOr<Settings> settings =
@@ -91,7 +79,7 @@ __attribute__((constructor)) void StartIfAsked() {
 
 void RestartRunRecording() {
   if (g_run == nullptr) return;
-  Unnoticed([] {
+  RunUnnoticed([] {
     const uint32_t seen = g_restarted.rings();
     auto starter = OwnThread::Start(
         "prof-starter", OwnThread::Descriptors::kShared, [tid = CurrentTid()] {
@@ -112,7 +100,7 @@ void RememberRunPaused(bool paused) {
 
 bool SuspendRunRecording() {
   bool suspended = false;
-  Unnoticed([&] {
+  RunUnnoticed([&] {
     ProcessSession& session = ProcessSession::Get();
     suspended =
         session.IsRecording(Owner::kRun) && !session.IsRecording(Owner::kHost);

@@ -23,18 +23,6 @@ constexpr NvtxCallbackModule kCore2 = NVTX_CB_MODULE_CORE2;
 using Attributes = const nvtxEventAttributes_t*;
 using Domain = nvtxDomainHandle_t;
 
-template <typename Work>
-void Quietly(Work work) noexcept {
-  const InsideProfiler inside;
-  const int saved_errno = errno;
-  try {
-    work();
-  } catch (const std::exception&) {
-    // Out of memory: the event goes unrecorded.
-  }
-  errno = saved_errno;
-}
-
 uint64_t Bits(const void* handle) { return reinterpret_cast<uint64_t>(handle); }
 
 std::string Text(const char* text) { return text != nullptr ? text : ""; }
@@ -44,7 +32,7 @@ std::string Text(const wchar_t* text) { return ToUtf8(text); }
 // event.
 template <typename Use>
 void WithEvent(Use use, Domain domain, Attributes event) {
-  Quietly([&] { use(Bits(domain), event); });
+  RunUnnoticed([&] { use(Bits(domain), event); });
 }
 template <typename Use>
 void WithEvent(Use use, Attributes event) {
@@ -109,13 +97,13 @@ struct Callback {
   template <NameKind kKind, typename Char>
   static void OnName(uint32_t number, const Char* name) {
     TellOtherTool(kModule, kId, number, name);
-    Quietly([&] { SetNvtxName({kKind, 0, number}, Text(name)); });
+    RunUnnoticed([&] { SetNvtxName({kKind, 0, number}, Text(name)); });
   }
 
   template <typename Char>
   static void OnNameCategory(Domain domain, uint32_t number, const Char* name) {
     TellOtherTool(kModule, kId, domain, number, name);
-    Quietly([&] {
+    RunUnnoticed([&] {
       SetNvtxName({NameKind::kCategory, Bits(domain), number}, Text(name));
     });
   }
@@ -124,7 +112,7 @@ struct Callback {
   static void* Register(NameKind kind, const Char* name,
                         MaybeDomain... domain) {
     void* handle = CallOtherTool<void*>(kModule, kId, nullptr, domain..., name);
-    Quietly([&] {
+    RunUnnoticed([&] {
       const std::string text = Text(name);
       if (OtherToolsCallback(kModule, kId) == nullptr) {
         handle = reinterpret_cast<void*>(HandleFor(text));

@@ -4,6 +4,8 @@
 #include <pthread.h>
 #include <sys/types.h>
 
+#include <cerrno>
+#include <exception>
 #include <functional>
 #include <memory>
 
@@ -63,6 +65,20 @@ class InsideProfiler {
   static inline __thread volatile int depth_
       __attribute__((tls_model("initial-exec")));
 };
+
+// Runs work of libprof's in the middle of a call of the host's. If memory runs
+// out, what it would have recorded is left out.
+template <typename Work>
+void RunUnnoticed(Work work) {
+  const InsideProfiler inside;
+  const int saved_errno = errno;
+  try {
+    work();
+  } catch (const std::exception&) {
+    // The host must go on.
+  }
+  errno = saved_errno;
+}
 
 }  // namespace prof
 
