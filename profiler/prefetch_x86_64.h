@@ -6,7 +6,7 @@ namespace prof {
 // Takes a cache line away from other cores. Without a flag for the processor,
 // __builtin_prefetch would only share it. Any address will do.
 inline void PrefetchToWrite(const void* address) {
-  asm volatile("prefetchw %a0" : : "p"(address));
+  asm volatile("prefetchw (%0)" : : "r"(address));
 }
 
 }  // namespace prof

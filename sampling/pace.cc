@@ -25,7 +25,7 @@ Pace Pace::For(const Settings& settings) {
   pace.long_sleep_ns = kSleepBackoff * pace.steady_look_ns;
   pace.reuse_ns =
       settings.trigger == Trigger::kTimer ? pace.timer_ns : pace.period_ns;
-  // All of them may enter one chunk, each with a long new stack.
+  // Each may have a stack of the greatest depth.
   constexpr size_t kBytesPerSpan = 4096;
   pace.max_waiting_spans = settings.memory_bytes / 8 / kBytesPerSpan;
   if (settings.trigger == Trigger::kManual) {

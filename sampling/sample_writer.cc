@@ -9,6 +9,8 @@ namespace {
 
 // Notes are repeated in every chunk. The stand-in frame shows the other ones.
 constexpr int kMaxNamedBlockers = 8;
+// So many new stacks take about 100 KiB.
+constexpr unsigned kStepsPerRelief = 32;
 
 SitePtr SiteOf(const ThreadEvent& event, EventQueue::Payload stack,
                SitePool& pool, Batch& batch) {
@@ -62,7 +64,13 @@ void MarkThread(pid_t tid, int64_t time_ns, std::string_view name,
 
 }  // namespace
 
+// A site is interned again in a new chunk, so that may begin between any two.
+void SampleWriter::KeepBatchSmall(Batch& batch) {
+  if (++steps_ % kStepsPerRelief == 0) batch.SealIfLarge();
+}
+
 void SampleWriter::Write(pid_t tid, const TimeTiler::Span& span, Batch& batch) {
+  KeepBatchSmall(batch);
   batch.timeline().samples.push_back(
       {span.start_ns, span.end_ns, OriginOf(*span.site, tid, batch), span.count,
        span.state, span.site->numa_node});
@@ -102,6 +110,7 @@ void SampleWriter::ReportBlockedSignal(pid_t tid, Followed& thread,
 void SampleWriter::Add(const ThreadEvent& event, EventQueue::Payload payload,
                        Batch& batch) {
   using Kind = ThreadEvent::Kind;
+  KeepBatchSmall(batch);
   if (event.kind == Kind::kFound || event.kind == Kind::kBorn ||
       event.kind == Kind::kListed) {
     return Begin(event, batch);

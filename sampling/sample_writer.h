@@ -32,6 +32,7 @@ class SampleWriter {
   };
 
   void Begin(const ThreadEvent& event, Batch& batch);
+  void KeepBatchSmall(Batch& batch);
   void Write(pid_t tid, const TimeTiler::Span& span, Batch& batch);
   void ReportBlockedSignal(pid_t tid, Followed& thread, Batch& batch);
 
@@ -40,6 +41,7 @@ class SampleWriter {
   std::map<pid_t, Followed> threads_;
   int64_t signal_blocked_ns_ = 0;
   int named_blockers_ = 0;
+  unsigned steps_ = 0;
 };
 
 }  // namespace prof

@@ -32,6 +32,7 @@ Drainer::Drainer(Batch& batch, MarkerDecoder& markers, uint32_t run,
       markers_(markers),
       run_(run),
       relieve_(std::move(relieve)) {
+  batch_.SetRelief([this] { relieve_(/*may_seal=*/true); });
   batch_.SetCatchUp(
       [this](pid_t tid, int64_t time_ns) { return CatchUp(tid, time_ns); });
 }

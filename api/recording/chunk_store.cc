@@ -31,7 +31,8 @@ void ChunkStore::Add(std::shared_ptr<const Chunk> chunk, int64_t now_ns) {
     if (!builder_) {
       BuildOptions options;
       options.max_timeline_bytes = 0;
-      options.max_table_bytes = memory_bytes_ / 8;
+      // The rest of its eighth is for the index that full tables get.
+      options.max_table_bytes = memory_bytes_ / 8 * 2 / 3;
       builder_.emplace(options);
     }
     fold_status_.Update(FoldOldest(now_ns - kFoldLagNs));

@@ -58,7 +58,6 @@ absl::Status StartRunRecording(pid_t starter_tid) {
   return ProcessSession::Get().Start(std::move(plan));
 }
 
-// As the host would see a call of ours that it never made.
 __attribute__((constructor)) void StartIfAsked() {
   RunUnnoticed([] {
     const std::optional<RunRequest> request = RunRequest::FromEnvironment();

@@ -84,6 +84,7 @@ struct Batch::State {
   StackCapture* capture = nullptr;
   TickConverter ticks;
   std::function<bool(pid_t, int64_t)> catch_up;
+  std::function<void()> seal_if_large;
   std::unordered_map<pid_t, KnownThread> threads;
   pid_t last_tid = 0;
   KnownThread* last_thread = nullptr;
@@ -203,6 +204,14 @@ void Batch::SetScope(pid_t tid, int64_t time_ns, StackId scope,
     known.Forget(kMaxScopeChanges / 2);
   }
   known.changes.push_back({time_ns, scope, fiber});
+}
+
+void Batch::SealIfLarge() {
+  if (state_->seal_if_large) state_->seal_if_large();
+}
+
+void Batch::SetRelief(std::function<void()> seal_if_large) {
+  state_->seal_if_large = std::move(seal_if_large);
 }
 
 void Batch::SetCatchUp(std::function<bool(pid_t, int64_t)> catch_up) {

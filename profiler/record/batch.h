@@ -70,8 +70,12 @@ class Batch {
     timeline_.SetProperty(process_, key, value);
   }
 
+  // For a Collect that adds much, where it holds no id: may begin a new chunk.
+  void SealIfLarge();
+
   // The rest is for the collector and the marker decoder.
 
+  void SetRelief(std::function<void()> seal_if_large);
   void AnchorTicks();
   // From `time_ns` on, the thread is in this scope and fiber.
   void SetScope(pid_t tid, int64_t time_ns, StackId scope, uint64_t fiber);

@@ -46,6 +46,9 @@ StackId PooledStack(StackTable& stacks) {
 }
 
 FrozenTables::FrozenTables(const Timeline& timeline) {
+  // Memory is short when this is called.
+  strings_.reserve(timeline.stacks.strings().size());
+  stacks_.reserve(timeline.stacks.nodes().size());
   for (std::string_view text : timeline.stacks.strings()) {
     strings_.emplace_back(absl::HashOf(text), strings_.size());
   }
