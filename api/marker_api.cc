@@ -99,7 +99,7 @@ prof_status MarkDescribed(Description description) {
   if (name == nullptr) return Invalid("the name is NULL");
   if (CurrentRun() == 0) return NotRecordingError();
   if (RangeObserver* observer = CurrentRangeObserver()) observer->Push({name});
-  return DepthOrError(PushRange(std::string_view(name)));
+  return DepthOrError(PushRange(name));
 }
 
 [[gnu::noinline]] int PopInGeneral() {

@@ -7,7 +7,7 @@
 
 namespace prof {
 
-// What wakes the collector. A wake-up costs as much as ten samples, so unless
+// What wakes the collector. A wake-up costs as much as five samples, so unless
 // someone has asked lately, it dozes from one chunk to the next.
 class CollectorBell {
  public:

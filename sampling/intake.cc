@@ -108,7 +108,7 @@ void Intake::MeasureTickRate() {
 void Intake::Stir(pid_t tid, int64_t silence_ns) {
   stirred[tid % stirred.size()] = tid;
   // After so long a sleep, the next look may be far off.
-  if (silence_ns <= pace.long_sleep_ns) return;
+  if (silence_ns <= kSleepBackoff * pace.steady_look_ns) return;
   const int64_t now_ns = NowNs();
   if (now_ns >= rest_until_ns &&
       next_wake_ns.exchange(0) > now_ns + pace.period_ns) {

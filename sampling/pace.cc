@@ -22,7 +22,6 @@ Pace Pace::For(const Settings& settings) {
                                    10 * kNsPerMs, 100 * kNsPerMs);
   // A sleep that is shorter can pass unseen, the first time.
   pace.calm_look_ns = std::max(pace.steady_look_ns, 48 * kNsPerMs);
-  pace.long_sleep_ns = kSleepBackoff * pace.steady_look_ns;
   pace.reuse_ns =
       settings.trigger == Trigger::kTimer ? pace.timer_ns : pace.period_ns;
   // Each may have a stack of the greatest depth.

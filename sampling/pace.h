@@ -24,8 +24,6 @@ struct Pace {
   int64_t steady_look_ns;
   // The same, once it has long run or long slept.
   int64_t calm_look_ns;
-  // From this length on, a sleep is looked at more seldom than steadily.
-  int64_t long_sleep_ns;
   // How often a sleeper's stack counts as a sample. 0: never by itself.
   int64_t reuse_ns;
   // How many of a thread's spans may wait behind one that lacks its site.

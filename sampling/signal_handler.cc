@@ -66,8 +66,8 @@ inline void DescribePerfTick(Intake& intake, Intake::Hints& hints,
 // Whether the kernel's tick that fired the timer found the thread in the
 // kernel. A system call shows in the registers, but a page fault only in the
 // clocks.
-inline bool TimerFiredInKernel(const Pace& pace, const ucontext_t& context) {
-  const bool ends_call = EndsSystemCall(context);
+inline bool TimerFiredInKernel(const Pace& pace, const ucontext_t& context,
+                               bool ends_call) {
   const bool fires_at_each_tick = pace.period_ns < pace.timer_ns;
   if (fires_at_each_tick && !ends_call && !MayEndFault(context)) return false;
   const int64_t user_ns = ClockNs(ThreadClock(0, CpuClock::kUserTicks));
@@ -85,7 +85,7 @@ inline bool DescribeTimerTick(Intake& intake, const siginfo_t& info,
                               const ucontext_t& context, ThreadEvent& tick) {
   tick.span_ns = intake.pace.timer_ns;
   if (t_ticks.perf_trust == 0) return true;
-  if (!TimerFiredInKernel(intake.pace, context)) {
+  if (!TimerFiredInKernel(intake.pace, context, tick.in_kernel)) {
     --t_ticks.perf_trust;
     return false;
   }
@@ -95,12 +95,21 @@ inline bool DescribeTimerTick(Intake& intake, const siginfo_t& info,
   return true;
 }
 
-inline void DescribeCaller(const Intake& intake, ThreadEvent& tick) {
+// `capture` takes a SignalStacks and returns the stack.
+template <typename Capture>
+inline void PushTick(Intake& intake, ThreadEvent& tick, Capture capture) {
   tick.declared = OwnDeclaredState();
   unsigned node = 0;
   if (intake.wants_numa_node && getcpu(nullptr, &node) == 0) {
     tick.numa_node = static_cast<int16_t>(node);
   }
+  Intake::Scratch* scratch = intake.TakeScratch(tick.tid);
+  if (scratch == nullptr) {
+    ++intake.dropped_samples;
+    return;
+  }
+  intake.Push(tick, capture(scratch->stacks));
+  scratch->taken.store(false, std::memory_order_release);
 }
 
 // False if the signal is no sample.
@@ -140,14 +149,8 @@ inline void TakeTick(Intake& intake, SignalSource source, const siginfo_t& info,
     intake.ExpectTick(tick.tid);
   }
   if (!DescribeTick(intake, source, info, context, tick)) return;
-  DescribeCaller(intake, tick);
-  Intake::Scratch* scratch = intake.TakeScratch(tick.tid);
-  if (scratch == nullptr) {
-    ++intake.dropped_samples;
-  } else {
-    intake.Push(tick, scratch->stacks.Capture(context));
-    scratch->taken.store(false, std::memory_order_release);
-  }
+  PushTick(intake, tick,
+           [&](SignalStacks& stacks) { return stacks.Capture(context); });
   if (intake.trigger == Trigger::kManual) intake.handled.Ring();
 }
 
@@ -172,9 +175,8 @@ void TickCaller(Intake& intake) {
   tick.time_ns = NowNs();
   tick.span_ns = intake.pace.timer_ns;
   ReadOwnTotals(intake.HintsFor(tick.tid), tick);
-  DescribeCaller(intake, tick);
-  uint64_t stack[kMaxStackWords];
-  intake.Push(tick, {stack, CaptureCallerStack(absl::MakeSpan(stack))});
+  PushTick(intake, tick,
+           [](SignalStacks& stacks) { return stacks.CaptureCaller(); });
 }
 
 }  // namespace prof

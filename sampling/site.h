@@ -35,7 +35,7 @@ struct SampleSite {
 class SitePool;
 
 // A shared pointer for one thread. With std::shared_ptr, allocations and atomic
-// counts are half of what a sample costs the collector.
+// counts are much of what a sample costs the collector.
 class SitePtr {
  public:
   SitePtr() = default;

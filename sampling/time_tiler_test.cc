@@ -22,9 +22,8 @@ struct Phase {
   uint64_t place;
 };
 
-constexpr Pace kPace = {kNsPerMs,      4 * kNsPerMs,   16 * kNsPerMs,
-                        48 * kNsPerMs, 128 * kNsPerMs, kNsPerMs,
-                        2048};
+constexpr Pace kPace = {kNsPerMs,      4 * kNsPerMs, 16 * kNsPerMs,
+                        48 * kNsPerMs, kNsPerMs,     2048};
 constexpr int64_t kStepNs = 10'000;
 
 // Plays a thread, the kernel's accounting, the triggers and the looks, and

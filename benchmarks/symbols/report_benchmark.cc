@@ -2,11 +2,11 @@
 
 #include <cstdlib>
 #include <sstream>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "benchmarks/harness.h"
+#include "benchmarks/metered.h"
 #include "tests/support/prof_tool.h"
 
 namespace prof {
@@ -16,9 +16,7 @@ CommandResult MustRun(const std::vector<std::string>& command) {
   CommandOptions options;
   options.env = {"DEBUGINFOD_URLS"};
   options.deadline_seconds = 1800;
-  CommandResult result = RunCommand(command, options);
-  if (!result.ok()) throw std::runtime_error(result.Describe());
-  return result;
+  return Checked(RunCommand(command, options));
 }
 
 // One run of clang-tidy, which brings all of Clang and LLVM, recorded by both

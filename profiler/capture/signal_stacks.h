@@ -22,6 +22,11 @@ class SignalStacks {
   // a few hundred bytes of an alternate stack that is nearly full.
   absl::Span<const uint64_t> Capture(const ucontext_t& context);
 
+  // CaptureCallerStack, into the same room.
+  absl::Span<const uint64_t> CaptureCaller() {
+    return {words_, CaptureCallerStack(absl::MakeSpan(words_))};
+  }
+
   // Speeds up a Capture that follows soon.
   void ExpectCapture() const { memo_.ExpectWalk(); }
 

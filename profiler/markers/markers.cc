@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstring>
+#include <initializer_list>
 
 #include "profiler/capture/capture.h"
 #include "profiler/markers/marker_record.h"
@@ -53,30 +54,18 @@ bool WriteDetailed(MarkerEvent event, const MarkerSpec& spec,
   return true;
 }
 
-bool WriteBrief(MarkerHead head, uint64_t value, std::string_view name = {}) {
-  const size_t words = kMarkerHeadWords + 1 + WordsFor(name.size());
+// A record of some words, and then a name.
+bool WriteBrief(MarkerHead head, std::initializer_list<uint64_t> values,
+                std::string_view name = {}) {
+  const size_t words = kMarkerHeadWords + values.size() + WordsFor(name.size());
   RecordWriter record(Channel::kMarkers, words);
   if (!record) return false;
   head.name_bytes = static_cast<uint16_t>(name.size());
   uint64_t* out = record.words();
+  uint64_t* text =
+      std::copy(values.begin(), values.end(), out + kMarkerHeadWords);
+  std::copy(name.begin(), name.end(), reinterpret_cast<char*>(text));
   out[0] = head.Pack();
-  out[1] = Ticks();
-  out[2] = value;
-  std::copy(name.begin(), name.end(), reinterpret_cast<char*>(out + 3));
-  record.Commit(words);
-  return true;
-}
-
-bool WritePlain(MarkerEvent event, int depth, std::string_view name = {}) {
-  const size_t words = kMarkerHeadWords + WordsFor(name.size());
-  RecordWriter record(Channel::kMarkers, words);
-  if (!record) return false;
-  uint64_t* out = record.words();
-  out[0] = MarkerHead{event, 0, static_cast<uint16_t>(name.size()),
-                      static_cast<uint32_t>(depth)}
-               .Pack();
-  std::copy(name.begin(), name.end(),
-            reinterpret_cast<char*>(out + kMarkerHeadWords));
   out[1] = Ticks();
   record.Commit(words);
   return true;
@@ -101,7 +90,8 @@ bool internal::ResyncRanges(uint32_t run) {
     return true;
   }
   const auto lowest = static_cast<uint32_t>(ranges.lowest_depth_dropped);
-  if (!WriteBrief({MarkerEvent::kResync, 0, 0, lowest}, ranges.depth)) {
+  if (!WriteBrief({MarkerEvent::kResync, 0, 0, lowest},
+                  {static_cast<uint64_t>(ranges.depth)})) {
     return false;
   }
   ranges.clean_run = run;
@@ -122,10 +112,11 @@ int PushRange(const MarkerSpec& spec) {
   });
 }
 
-int PushRange(std::string_view name) {
+int PushRange(const char* name) {
   return PushWith([&](int depth) {
-    return WritePlain(MarkerEvent::kPushName, depth,
-                      name.substr(0, kMaxMarkerNameBytes));
+    return WriteBrief(
+        {MarkerEvent::kPushName, 0, 0, static_cast<uint32_t>(depth)}, {},
+        {name, strnlen(name, kMaxMarkerNameBytes)});
   });
 }
 
@@ -135,7 +126,9 @@ int PopRange() {
   const bool in_sync = internal::RangesInSync(run);
   if (internal::t_ranges.depth == 0) return kNoOpenRange;
   const int depth = --internal::t_ranges.depth;
-  if (!in_sync || !WritePlain(MarkerEvent::kPop, depth)) {
+  if (!in_sync ||
+      !WriteBrief({MarkerEvent::kPop, 0, 0, static_cast<uint32_t>(depth)},
+                  {})) {
     internal::NoteDroppedRange(depth);
   }
   return depth;
@@ -151,7 +144,7 @@ void BeginRange(uint64_t id, const MarkerSpec& spec, bool in_scope) {
                 spec, {id});
 }
 
-void EndRange(uint64_t id) { WriteBrief({MarkerEvent::kEnd}, id); }
+void EndRange(uint64_t id) { WriteBrief({MarkerEvent::kEnd}, {id}); }
 
 void Mark(const MarkerSpec& spec) {
   WriteDetailed(MarkerEvent::kInstant, spec);
@@ -164,7 +157,7 @@ void MarkInterval(const MarkerSpec& spec, int64_t start_ns, int64_t end_ns) {
 void SetCounter(std::string_view name, double value) {
   uint64_t bits;
   std::memcpy(&bits, &value, sizeof bits);
-  WriteBrief({MarkerEvent::kCounter}, bits,
+  WriteBrief({MarkerEvent::kCounter}, {bits},
              name.substr(0, kMaxMarkerNameBytes));
 }
 

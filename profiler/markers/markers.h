@@ -35,7 +35,7 @@ inline constexpr int kNoOpenRange = -2;
 // Nested ranges of the calling thread or fiber. Each returns the range's depth,
 // or one of the two errors above. plain_ranges.h has short cuts.
 int PushRange(const MarkerSpec& spec);
-int PushRange(std::string_view name);
+int PushRange(const char* name);
 int PopRange();
 
 // A range known by an id from NewRangeId, which any thread may end. With

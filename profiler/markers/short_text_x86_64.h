@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "profiler/unwind/registers_x86_64.h"
+
 namespace prof {
 
 // For a name of a few words, calls of strlen and memcpy cost more than the
@@ -15,7 +17,6 @@ namespace prof {
 inline constexpr size_t kShortTextBytes = 64;
 
 inline bool MayCopyAsShortText(const char* text) {
-  constexpr uintptr_t kPageBytes = 4096;
   return reinterpret_cast<uintptr_t>(text) % kPageBytes <=
          kPageBytes - kShortTextBytes;
 }
